@@ -1,0 +1,29 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use jiff::Timestamp;
+
+/// The only source of time that a pure crate has.
+#[async_trait]
+pub trait Clock: Send + Sync + 'static {
+    fn now(&self) -> Timestamp;
+
+    async fn sleep(&self, duration: Duration);
+
+    /// The instant `duration` from now, or the end of time.
+    fn after(&self, duration: Duration) -> Timestamp {
+        self.now().checked_add(duration).unwrap_or(Timestamp::MAX)
+    }
+}
+
+/// The only source of unpredictable bytes that a pure crate has.
+pub trait Entropy: Send + Sync + 'static {
+    fn fill(&self, bytes: &mut [u8]);
+
+    /// `bytes` random bytes, in hexadecimal.
+    fn hex(&self, bytes: usize) -> String {
+        let mut random = vec![0; bytes];
+        self.fill(&mut random);
+        hex::encode(random)
+    }
+}
