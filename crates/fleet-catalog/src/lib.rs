@@ -1,1 +1,3 @@
+//! Tool catalogs and their ranking.
 
+pub mod search;
