@@ -1,5 +1,7 @@
 //! Ports for tests and examples that need no disk and no waiting.
 
+pub mod contract;
+
 use std::{
     collections::BTreeMap,
     ops::Bound,
