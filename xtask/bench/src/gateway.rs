@@ -1,0 +1,130 @@
+//! Configures and starts the `arbora` under test, with default settings and a real token.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::client::{Endpoint, PATIENCE, invoke};
+use crate::lab::Lab;
+use crate::process::{Process, Proxy};
+use crate::{catalog, tools};
+
+const SERVERS: usize = 50;
+
+const POLICY: &str = r#"
+permit (principal, action, resource);
+forbid (principal, action, resource in Server::"http") unless { principal.tenant == "local" };
+"#;
+const ARGUMENT_RULE: &str = r#"
+forbid (principal, action == Action::"call", resource in Server::"http")
+when { context.arguments has "table" && context.arguments["table"] == "payroll" };
+"#;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Setup {
+    Empty,
+    /// The upstream twice: as `http`, and as the child `stdio`.
+    Plain,
+    /// `Plain`, under a policy that reads no arguments.
+    Policy,
+    ArgumentPolicy,
+    /// 50 children with 10 tools each.
+    Fleet,
+    /// 50 children that share the whole generated catalog.
+    Catalog,
+}
+
+pub struct Gateway {
+    binary: PathBuf,
+    folder: PathBuf,
+    token: String,
+    tools: usize,
+}
+
+impl Gateway {
+    pub fn prepare(lab: &Lab, setup: Setup) -> Result<Self> {
+        let folder = lab.folder(&format!("{setup:?}"))?;
+        let (program, starts) = (json!(std::env::current_exe()?), json!(folder.join("starts")));
+        let child = |name: &str, range: &str| {
+            format!("[servers.{name}]\ncommand = {program}\nargs = [\"child\", {starts}{range}]\n")
+        };
+        let generated = |each: usize| {
+            let server = |n| child(&format!("s{n}"), &format!(r#", "{}", "{}""#, n * each, (n + 1) * each));
+            ((0..SERVERS).map(server).collect(), SERVERS * each)
+        };
+        let (mut config, tools): (String, usize) = match setup {
+            Setup::Empty => (String::new(), 0),
+            Setup::Fleet => generated(10),
+            Setup::Catalog => generated(catalog::SIZE / SERVERS),
+            Setup::Plain | Setup::Policy | Setup::ArgumentPolicy => {
+                let http = format!("[servers.http]\nurl = \"http://{}/mcp\"\n", lab.upstream);
+                (http + &child("stdio", ""), 2 * tools::Tool::ALL.len())
+            }
+        };
+        if let Setup::Policy | Setup::ArgumentPolicy = setup {
+            let more = if setup == Setup::ArgumentPolicy { ARGUMENT_RULE } else { "" };
+            fs::write(folder.join("policy.cedar"), [POLICY, more].concat())?;
+            config += "[policy]\nfile = \"policy.cedar\"\n";
+        }
+        fs::write(folder.join("arbora.toml"), config)?;
+        fs::write(folder.join("starts"), "")?;
+
+        let mut gateway = Self { binary: lab.options.binary.clone(), folder, token: String::new(), tools };
+        let output = gateway.command(&["token", "create", "--principal", "bench"]).output();
+        let output = output.with_context(|| format!("cannot run {}", gateway.binary.display()))?;
+        ensure!(
+            output.status.success(),
+            "cannot create a token: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        gateway.token = String::from_utf8(output.stdout)?.trim().into();
+        Ok(gateway)
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.env_clear().env("HOME", &self.folder).args(arguments);
+        command.arg("--config").arg(self.folder.join("arbora.toml"));
+        command.arg("--data-dir").arg(self.folder.join("data"));
+        command
+    }
+
+    /// Returns as soon as the host says where it listens.
+    pub fn start(&self) -> Result<Proxy> {
+        let mut process = Process::spawn(&mut self.command(&["serve", "--port", "0"]), &self.folder)?;
+        let pid = process.pid().as_raw();
+        let address = || {
+            let host: Value =
+                serde_json::from_slice(&fs::read(self.folder.join("data/host.json")).ok()?).ok()?;
+            let url = host["url"].as_str().filter(|_| host["pid"] == pid)?;
+            url.strip_prefix("http://")?.trim_end_matches('/').parse().ok()
+        };
+        let address = process.wait_for(address).context("cannot start arbora")?;
+        Ok(Proxy { process, endpoint: Endpoint { address, token: self.token.clone() } })
+    }
+
+    /// Returns once the host knows every tool and has gone quiet.
+    pub async fn start_listed(&self) -> Result<Proxy> {
+        let (proxy, start) = (self.start()?, Instant::now());
+        loop {
+            let status = invoke(&proxy.endpoint, "fleet.status", json!({})).await?;
+            let servers = status["servers"].as_array().context("fleet.status names no servers")?;
+            if servers.iter().filter_map(|server| server["tools"].as_u64()).sum::<u64>() == self.tools as u64
+            {
+                proxy.process.cpu_once_quiet().await?;
+                return Ok(proxy);
+            }
+            ensure!(start.elapsed() < PATIENCE, "the fleet lacks some of its {} tools: {status}", self.tools);
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    /// How many children have ever been started for this configuration.
+    pub fn children_started(&self) -> Result<u64> {
+        Ok(fs::metadata(self.folder.join("starts"))?.len())
+    }
+}

@@ -1,0 +1,18 @@
+//! Builds the gateway and hands it to the benchmark in `xtask/bench`.
+
+use anyhow::Result;
+
+use crate::metadata::Metadata;
+use crate::shell::{Run, cargo, root};
+
+pub fn run(options: &[&str]) -> Result<()> {
+    let target = Metadata::load()?.target_directory;
+    let mut bench = cargo("run --quiet --profile optimised --package xtask-bench -- run");
+    bench.arg("--scratch").arg(target.join("bench-data"));
+    bench.arg("--page").arg(root().join("docs/performance.md"));
+    if !options.iter().any(|option| option.starts_with("--binary") || *option == "--help") {
+        cargo("build --release --package arbora-host --bin arbora").run()?;
+        bench.arg("--binary").arg(target.join("release/arbora"));
+    }
+    bench.args(options).current_dir(std::env::current_dir()?).run()
+}
