@@ -1,0 +1,217 @@
+//! The host's settings. Each key is declared here once, with the words that the reference page shows.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+    path::PathBuf,
+};
+
+use arbora_kernel::{Digest, Identity, Kind, limits};
+use fleet_runtime::ServerSpec;
+
+use crate::{Result, address, declare::section, node::Node};
+
+const ALGORITHMS: [&str; 9] =
+    ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"];
+
+section! {
+    /// A checked configuration, with variables expanded and paths absolute.
+    #[derive(Clone, Debug)]
+    pub struct Config {
+        /// What callers may do, within what their scopes allow.
+        policy: Policy {};
+        /// Who callers are.
+        auth: Auth {};
+        /// The listener of `arbora serve`.
+        http: Http {};
+        /// Bounds on callers and servers.
+        limits: Limits {};
+        /// The audit log.
+        audit: Audit {};
+        /// Where state is kept.
+        store: Store {};
+        /// How `find` ranks.
+        search: Search {};
+        /// The host's own log.
+        log: Log {};
+    }
+    plus {
+        /// The file that was read, as an absolute path.
+        path: Option<PathBuf>;
+        /// In the order that they were written, imported ones first.
+        servers: Vec<ServerSpec>;
+        /// What was skipped or renamed, each with its file and line.
+        warnings: Vec<String>;
+        /// Of the text of the file and its imports.
+        digest: Digest;
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Policy {
+        /// A Cedar file, which is the whole policy. Without one, scopes alone decide.
+        file: Option<PathBuf> { example(r#""policy.cedar""#) };
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Auth {
+        /// The key that signs tokens, grants and the audit log. It is made if absent, by default in the data
+        /// folder.
+        signing_key_file: Option<PathBuf> { example(r#""host.key""#) };
+        /// Scopes that the owner's stdio clients hold besides the default ones.
+        stdio_scopes: BTreeSet<String> { example(r#"["capacity:read"]"#) };
+        /// Accepts JWTs from an OpenID Connect issuer as well as the host's own tokens.
+        oidc: Option<Oidc> {};
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Oidc {
+        /// Required. The exact `iss` of its tokens: https, unless on loopback.
+        issuer: String { example(r#""https://login.example.com""#) }
+            if |url| address::is_protected(url), else "must be an https URL, or http on loopback";
+        /// Required. A token's `aud` must hold this.
+        audience: String { example(r#""https://arbora.example.com""#) }
+            if |audience| !audience.is_empty(), else "must not be empty";
+        /// Where the issuer's keys are: https, unless on loopback. By default the issuer is asked.
+        jwks_url: Option<String> { example(r#""https://login.example.com/keys""#) }
+            if |url| url.as_deref().is_none_or(address::is_protected),
+            else "must be an https URL, or http on loopback";
+        /// The signatures to accept. Shared-secret ones (`HS*`) are refused.
+        algorithms: Vec<String> { or(["RS256", "ES256", "EdDSA"]) }
+            if |all| !all.is_empty() && all.iter().all(|one| ALGORITHMS.contains(&one.as_str())),
+            else "must list public-key algorithms: RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384, EdDSA";
+        /// The claim that names the caller.
+        principal_claim: String { or("sub") };
+        /// The claim that names the caller's tenant.
+        tenant_claim: Option<String> { example(r#""org""#) };
+        /// The tenant of every caller when there is no `tenant_claim`.
+        tenant: String { or(Identity::LOCAL_TENANT) };
+        /// The claim that says what kind of caller this is.
+        kind_claim: Option<String> { example(r#""kind""#) };
+        /// The kind of every caller when there is no `kind_claim`.
+        kind: Kind { or("agent") };
+        /// The claim that holds scopes.
+        scopes_claim: String { or("scope") };
+        /// The claim that holds groups.
+        groups_claim: String { or("groups") };
+        /// Scopes that the members of each group gain.
+        group_scopes: BTreeMap<String, Vec<String>> {
+            example(r#"{ developers = ["mcp:discover", "mcp:delegate"] }"#)
+        };
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Http {
+        /// The address to listen on. Beyond loopback it needs TLS or `tls_terminated`.
+        host: String { or("127.0.0.1"), variable("ARBORA_BIND_HOST") }
+            if |host| host.parse::<IpAddr>().is_ok() || url::Host::parse(host).is_ok(),
+            else "must be an IP address or a host name, with no scheme or port";
+        /// The port to listen on. 0 picks a free one.
+        port: u16 { or(8000), variable("ARBORA_BIND_PORT") };
+        /// The address that clients use, when it is not the listener's.
+        public_url: Option<String> {
+            example(r#""https://arbora.example.com""#), variable("ARBORA_PUBLIC_BASE_URL")
+        } if |url| url.as_deref().is_none_or(|url| address::web(url).is_some()),
+            else "must be a URL that starts with http:// or https://";
+        /// Further values of the `Host` header to accept.
+        allowed_hosts: Vec<String> { example(r#"["arbora.internal"]"#) }
+            if |hosts| hosts.iter().all(|host| !host.is_empty() && !host.contains('/')),
+            else "must list host names, with no scheme or path";
+        /// Further values of the `Origin` header to accept.
+        allowed_origins: Vec<String> { example(r#"["https://app.example.com"]"#) }
+            if |origins| origins.iter().all(|origin| origin.contains("://")),
+            else "must list origins with their scheme, such as https://app.example.com";
+        /// The certificate chain, in PEM. It needs `tls_key_file`.
+        tls_cert_file: Option<PathBuf> { example(r#""cert.pem""#) };
+        /// The certificate's private key, in PEM. It needs `tls_cert_file`.
+        tls_key_file: Option<PathBuf> { example(r#""key.pem""#) };
+        /// States that a proxy in front of the host does the TLS.
+        tls_terminated: bool { or(false) };
+    }
+    then paired_tls
+}
+
+fn paired_tls(http: &Http, table: &Node) -> Result<()> {
+    match (&http.tls_cert_file, &http.tls_key_file) {
+        (Some(_), None) => Err(table.get("tls_cert_file").error("needs tls_key_file; set both or neither")),
+        (None, Some(_)) => Err(table.get("tls_key_file").error("needs tls_cert_file; set both or neither")),
+        _ => Ok(()),
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Limits {
+        /// The largest request from a caller.
+        request_bytes: usize { or(limits::REQUEST_BYTES) } if |bytes| *bytes > 0, else "must be above zero";
+        /// The largest result from a server.
+        result_bytes: usize { or(limits::RESULT_BYTES) } if |bytes| *bytes > 0, else "must be above zero";
+        /// The rate limit of each caller but the local owner. 0 turns it off.
+        calls_per_second: u32 { or(250_000) };
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Audit {
+        /// How long records are kept.
+        retention_days: u32 { or(90) } if |days| *days > 0, else "must be at least 1";
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Store {
+        /// The memory that the store may use as a cache.
+        cache_bytes: usize { or(16 << 20) };
+        /// Leave it out: the only store is the one in the data folder.
+        url: Option<String> {}
+            if Option::is_none, else "an external store is not supported; remove the key to use the data folder";
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Search {
+        /// Only `"none"`: search is lexical.
+        model: Option<String> { example(r#""none""#) }
+            if |model| model.as_deref().is_none_or(|model| model == "none"),
+            else "search models are not supported; write \"none\" or remove the key";
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Log {
+        /// The least serious messages to show.
+        level: Level { or("info"), variable("ARBORA_LOG") };
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+impl Level {
+    pub const ALL: [Self; 4] = [Self::Error, Self::Warn, Self::Info, Self::Debug];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warn => "warn",
+            Self::Info => "info",
+            Self::Debug => "debug",
+        }
+    }
+}
