@@ -37,7 +37,8 @@ pub fn tables(root: &Node) -> Vec<(Dialect, Vec<String>)> {
             Dialect::Arbora | Dialect::Gemini => false,
             // Gemini and VS Code keep other things under `mcp`.
             Dialect::OpenCode => {
-                table.is_table() && table.any(&["servers", "inputs", "allowed", "excluded"]).is_none()
+                table.is_table()
+                    && table.any(&["servers", "inputs", "allowed", "excluded", "serverCommand"]).is_none()
             }
             _ => table.is_set(),
         };
@@ -72,6 +73,7 @@ impl Dialect {
         }
         match tables(root).first() {
             Some((Self::Common, _)) | None if is_gemini(root) => Self::Gemini,
+            Some((Self::VsCode, keys)) if keys[0] == "mcp" && is_opencode(&root.at(keys)) => Self::OpenCode,
             Some((dialect, _)) => *dialect,
             None if source.is_in(".vscode") => Self::VsCode,
             None if source.is_in(".zed") || source.is_in("zed") => Self::Zed,
@@ -96,4 +98,9 @@ fn is_gemini(root: &Node) -> bool {
     root.source().is_in(".gemini")
         || root.get("mcp").any(&["allowed", "excluded"]).is_some()
         || root.get("mcpServers").members().is_ok_and(|entries| entries.iter().any(marks))
+}
+
+fn is_opencode(servers: &Node) -> bool {
+    let marks = |(_, entry): &(_, Node)| matches!(entry.get("type").as_str(), Some("local" | "remote"));
+    servers.members().is_ok_and(|entries| entries.iter().any(marks))
 }

@@ -112,6 +112,9 @@ pub fn toml(root: &Node, text: &str) -> Result<Node> {
         let span = error.span().unwrap_or_default();
         match error.message() {
             "duplicate key" => root.child(text.get(span.clone()), Some(span.start)).error(REPEATED),
+            _ if root.source().path.extension().is_some_and(|it| it == "json" || it == "jsonc") => {
+                root.error("is neither TOML nor a JSON object; remove whatever comes before the first {")
+            }
             problem => root.child(None, Some(span.start)).error(format!("not valid TOML: {problem}")),
         }
     })?;

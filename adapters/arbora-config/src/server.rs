@@ -177,8 +177,7 @@ impl Server {
             }
             let value = expander.text(node, Use::Credential)?;
             let value = value.trim();
-            HeaderValue::try_from(value)
-                .map_err(|_| node.error("must be one line, with no control character"))?;
+            HeaderValue::try_from(value).map_err(|_| node.error("must be one line of printable ASCII"))?;
             expander.secrets.add_header(value);
             headers.insert(name.clone(), value.into());
         }

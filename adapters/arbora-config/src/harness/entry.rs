@@ -10,8 +10,11 @@ pub fn translate(entry: &Node, is_off: bool, env: Env<'_>) -> Result<Result<Draf
     let reach = reach.as_ref().unwrap_or(entry);
     let given = |keys: &[&str]| keys.iter().map(|key| reach.get(key)).find(is_filled);
     let kind = given(&["type", "transportType", "transport"]);
-    let word =
-        kind.as_ref().map(Node::text).transpose()?.map(|kind| kind.to_lowercase().replace(['-', '_'], ""));
+    let word = kind
+        .as_ref()
+        .map(Node::text)
+        .transpose()?
+        .map(|kind| kind.trim().to_lowercase().replace(['-', '_'], ""));
     let program = given(if entry.get("command").is_table() { &["path", "command"] } else { &["command"] });
     let mut draft = Draft::new();
     match (word.as_deref(), program, given(&["httpUrl", "serverUrl", "url"])) {

@@ -1,0 +1,6 @@
+mod editing;
+mod errors;
+mod generated;
+mod harnesses;
+mod settings;
+mod support;
