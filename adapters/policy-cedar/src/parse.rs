@@ -21,7 +21,7 @@ pub fn rules(file: &str, text: &str) -> Result<Vec<Rule>, ParseError> {
     let error = |offset, message| ParseError { file: file.into(), line: line(offset), message };
     let start = |place: Option<&Loc>| place.map_or(0, Loc::start);
 
-    let parse = || parse_policyset_and_also_return_policy_text(text, Some(DEPTH));
+    let parse = || parse_policyset_and_also_return_policy_text(text, Some(DEPTH)).map_err(Box::new);
     let (_, set) = stacker::grow(stack_for(4 * DEPTH), parse).map_err(|errors| {
         let label = errors.labels().and_then(|mut labels| labels.next());
         let hints = [
