@@ -13,12 +13,11 @@
 
 mod index;
 mod names;
+mod order;
 mod script;
 mod terms;
 #[cfg(test)]
 mod tests;
-
-use std::{cmp::Reverse, collections::BinaryHeap};
 
 use index::FIELDS;
 pub use index::{Document, Index};
@@ -55,22 +54,7 @@ pub fn rank<'a>(indexes: &[&'a Index], query: &str) -> impl Iterator<Item = Hit>
         scores[starts[index] + document] += ceiling + 1.0;
     }
 
-    // Positive floats order as their bits do.
-    let mut hits = Vec::with_capacity(scores.iter().filter(|score| **score > 0.0).count());
-    for (at, &index) in indexes.iter().enumerate() {
-        let scored = index.ids.iter().zip(&scores[starts[at]..]).zip(0u32..);
-        hits.extend(
-            scored
-                .filter(|((_, score), _)| **score > 0.0)
-                .map(|((id, score), document)| (score.to_bits(), Reverse((id, at as u32, document)))),
-        );
-    }
-    let mut heap = BinaryHeap::from(hits);
-    std::iter::from_fn(move || heap.pop()).map(|(score, Reverse((_, index, document)))| Hit {
-        index: index as usize,
-        document: document as usize,
-        score: f32::from_bits(score),
-    })
+    order::best_first(indexes.to_vec(), starts, &scores)
 }
 
 /// Fills `scores`, in which each index begins at its entry in `starts`. Returns a score that none exceeds.

@@ -1,3 +1,5 @@
+use std::cmp::Reverse;
+
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
