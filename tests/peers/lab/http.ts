@@ -8,6 +8,7 @@ import { type Channel, encode, type Message } from "./rpc.ts";
 import type { Session } from "./session.ts";
 
 const sessions = new Map<string, Legacy>();
+const sessionless = Legacy.stateless();
 const sessionKey = (id: unknown) => `${settings().epoch}/${id}`;
 
 function json(response: ServerResponse, status: number, message: Message): void {
@@ -77,5 +78,5 @@ export const streamable: RequestListener = async (request, response) => {
   if (era === "legacy" && transport === "http") legacyWithSessions(request, message, response);
   else if (!message) response.writeHead(405).end();
   else if (era === "modern") modern(request, message, response);
-  else deliver(message.method === "initialize" ? new Legacy() : Legacy.stateless(), message, response);
+  else deliver(message.method === "initialize" ? new Legacy() : sessionless, message, response);
 };

@@ -1,0 +1,48 @@
+//! The programs under `peers/`.
+
+use std::process::Stdio;
+
+use serde_json::json;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+use crate::wait::in_time;
+
+/// The absolute path of a file under `peers/`.
+pub fn peer(path: &str) -> String {
+    format!("{}/peers/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A command that runs a script under `peers/`.
+pub fn node(script: &str) -> Command {
+    let mut command = Command::new("node");
+    command.arg(peer(script)).kill_on_drop(true);
+    command
+}
+
+/// The `arbora.toml` table of a server that is a script under `peers/`. More keys may follow it.
+pub fn server_table(name: &str, script: &str, args: &[&str]) -> String {
+    let args = json!([&[peer(script).as_str()], args].concat());
+    format!("[servers.{name:?}]\ncommand = 'node'\nargs = {args}\n")
+}
+
+/// A peer that serves HTTP on loopback until it is dropped.
+pub struct Listener {
+    pub port: u16,
+    _process: Child,
+}
+
+impl Listener {
+    pub async fn start(script: &str, args: &[&str]) -> Self {
+        let mut process =
+            node(script).args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("node runs");
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
+        let line = in_time("a peer's port", lines.next_line()).await.unwrap();
+        let port = line.expect("the peer starts; run `npm ci` in tests/peers").parse().unwrap();
+        Self { port, _process: process }
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        format!("http://127.0.0.1:{}{path}", self.port)
+    }
+}
