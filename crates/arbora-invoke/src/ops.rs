@@ -1,0 +1,13 @@
+//! The pipeline's own operations.
+
+mod audit;
+mod effects;
+pub(crate) mod explain;
+mod ping;
+
+use crate::Registry;
+
+pub(crate) fn register(registry: &mut Registry) {
+    registry.add(ping::Ping).add(explain::Explain);
+    registry.add(audit::Verify).add(audit::Export).add(effects::List).add(effects::Settle);
+}

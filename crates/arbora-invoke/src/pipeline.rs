@@ -1,0 +1,194 @@
+mod admit;
+mod permit;
+mod write;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+pub(crate) use admit::Progress;
+use arbora_durable::Base;
+use arbora_kernel::{
+    Caller, Code, Effect, Error, Object,
+    policy::{PermitAll, Policy},
+    store::StoreError,
+};
+use arc_swap::ArcSwap;
+pub use permit::{Admitted, Permit};
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    Call, Confirmer, Failure, Outcome, Registry, Routing, Surface, Viewer,
+    audit::{Audit, Event, Record},
+    gate::Gate,
+    keyed_lock::KeyedLock,
+    ledger::Ledger,
+    rate::RateLimit,
+    registry::Dispatch,
+};
+
+/// scope > validate > policy > confirm > reserve > effect > record.
+pub struct Pipeline {
+    pub(crate) base: Base,
+    registry: Registry,
+    gate: ArcSwap<Gate>,
+    pub(crate) confirmer: Arc<dyn Confirmer>,
+    audit: Audit,
+    pub(crate) ledger: Ledger,
+    rate: RateLimit,
+    in_flight: KeyedLock,
+    writes: TaskTracker,
+    requests: AtomicU64,
+}
+
+impl Pipeline {
+    /// A pipeline that permits all that scopes allow, with no rate limit. Call [`Pipeline::recover`] before
+    /// serving, and keep [`Audit::run`] going beside it.
+    pub fn new(base: Base, registry: Registry, confirmer: Arc<dyn Confirmer>) -> Arc<Self> {
+        let mut seed = [0; 8];
+        base.entropy.fill(&mut seed);
+        Arc::new(Self {
+            registry,
+            gate: ArcSwap::from_pointee(Gate::new(Arc::new(PermitAll))),
+            confirmer,
+            audit: Audit::new(base.clone()),
+            ledger: Ledger::new(base.clone()),
+            rate: RateLimit::default(),
+            in_flight: KeyedLock::default(),
+            writes: TaskTracker::new(),
+            requests: u64::from_be_bytes(seed).into(),
+            base,
+        })
+    }
+
+    pub fn registry(&self) -> &Registry {
+        &self.registry
+    }
+
+    pub fn audit(&self) -> &Audit {
+        &self.audit
+    }
+
+    pub fn set_policy(&self, policy: Arc<dyn Policy>) {
+        self.gate.store(Gate::new(policy).into());
+    }
+
+    /// Limits each principal other than the owner. Zero turns the limit off.
+    pub fn set_rate_limit(&self, calls_per_second: u32) {
+        self.rate.set(calls_per_second);
+    }
+
+    pub fn viewer(&self, caller: Arc<Caller>, surface: Surface) -> Viewer {
+        Viewer { caller, surface, gate: self.gate.load_full() }
+    }
+
+    /// Takes up what the last host left: writes that were cut off, and records that it did not seal.
+    pub async fn recover(&self) -> Result<(), StoreError> {
+        self.ledger.recover(&self.audit).await?;
+        // A log that cannot be sealed stops calls, and not the host: the owner must still be able to verify it.
+        self.audit.seal().await.ok();
+        Ok(())
+    }
+
+    /// Deletes what has expired, and audit records older than `retention`.
+    pub async fn tidy(&self, retention: Duration) -> Result<(), StoreError> {
+        arbora_durable::sweep(&self.base).await?;
+        match self.base.clock.now().checked_sub(retention) {
+            Ok(cutoff) => self.audit.prune(cutoff).await,
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// Refuses further writes, and waits for those that are running.
+    pub async fn drain(&self) {
+        self.writes.close();
+        self.writes.wait().await;
+    }
+
+    /// Runs one call. Dropping the future cancels a read. A write that has started runs to its end.
+    pub async fn invoke(self: &Arc<Self>, call: Call) -> Outcome {
+        let now = self.base.clock.now();
+        // Sorted by time and unique, without showing one caller how many calls the others make.
+        let unique = self.requests.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let request_id = format!("{:011x}{unique:016x}", now.as_millisecond());
+        let mut progress = Progress::default();
+        let (result, replayed) = match self.rate.spend(&call.caller, now) {
+            // A flood of these is not recorded, or it could fill the log.
+            Err(error) => (Err(error), false),
+            Ok(()) => self.run(&call, &request_id, &mut progress).await.unwrap_or_else(|refusal| {
+                self.audit.note(&progress.record(&call, &request_id, now, refusal.code));
+                (Err(refusal), false)
+            }),
+        };
+        let relayed = progress.op.is_some_and(|op| matches!(op.dispatch, Dispatch::Routed(_)));
+        Outcome {
+            request_id,
+            registry_digest: self.registry.digest(),
+            op: call.op,
+            result,
+            relayed,
+            replayed,
+        }
+    }
+
+    /// The answer to a request that a surface refused before it became a call.
+    pub fn refusal(&self, op: &str, error: Error) -> Outcome {
+        let (request_id, registry_digest) = (self.base.entropy.hex(12), self.registry.digest());
+        Outcome {
+            request_id,
+            registry_digest,
+            op: op.into(),
+            result: Err(error),
+            relayed: false,
+            replayed: false,
+        }
+    }
+
+    /// An error is a refusal that has no audit record yet. Otherwise: the result, and whether it is a replay.
+    async fn run(
+        self: &Arc<Self>,
+        call: &Call,
+        request_id: &str,
+        progress: &mut Progress,
+    ) -> Result<(Result<Object, Error>, bool), Error> {
+        let admitted = self.admit(call, request_id, Routing::Live, progress).await?;
+        if admitted.target().effect == Effect::Read {
+            return Ok((self.read(admitted).await, false));
+        }
+        match Box::pin(self.write(call, admitted.clone())).await {
+            Err(refusal) if refusal.code == Code::StepUpRequired => {
+                self.confirmer.ask_in_place(&admitted, refusal).await?;
+                // The person may have taken minutes, so everything is decided again.
+                let admitted = Box::pin(self.admit(call, request_id, Routing::Live, progress)).await?;
+                Box::pin(self.write(call, admitted)).await
+            }
+            other => other,
+        }
+    }
+
+    async fn read(&self, admitted: Admitted) -> Result<Object, Error> {
+        /// Records the read even if its future is dropped.
+        struct Noted<'a>(&'a Audit, &'a Admitted, &'static str);
+        impl Drop for Noted<'_> {
+            fn drop(&mut self) {
+                self.0.note(&Record { outcome: Some(self.2), ..self.1.record(Event::Read) });
+            }
+        }
+        let mut noted = Noted(&self.audit, &admitted, Code::Cancelled.as_str());
+        let result = admitted.dispatch().await.map_err(Failure::into_error);
+        noted.2 = outcome_name(&result);
+        result
+    }
+}
+
+fn outcome_name(result: &Result<Object, Error>) -> &'static str {
+    match result {
+        Ok(result) if result.get("isError").is_some_and(|flag| flag.is_true()) => "tool_error",
+        Ok(_) => "ok",
+        Err(error) => error.code.as_str(),
+    }
+}

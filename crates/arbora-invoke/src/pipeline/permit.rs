@@ -1,0 +1,126 @@
+use std::{ops::Deref, sync::Arc};
+
+use arbora_kernel::{
+    Arguments, Caller, Digest, Object,
+    store::{Batch, StoreError},
+};
+
+use super::Pipeline;
+use crate::{
+    Confirm, Failure, Handler, Peer, Registered, Spec, Target, Viewer,
+    audit::{Event, Record},
+};
+
+pub(super) struct Checked {
+    pub pipeline: Arc<Pipeline>,
+    pub viewer: Viewer,
+    pub request_id: String,
+    pub op: Arc<Registered>,
+    pub target: Arc<Target>,
+    pub arguments: Arguments,
+    pub params_digest: Digest,
+    pub handler: Arc<dyn Handler>,
+    pub peer: Option<Arc<dyn Peer>>,
+}
+
+/// A call that scopes, schema and policy allow. It may still need consent.
+#[derive(Clone)]
+pub struct Admitted(pub(super) Arc<Checked>);
+
+/// The right to run one call, with the call inside it, so that what was checked is what is sent. Only the
+/// pipeline can build one.
+pub struct Permit(Admitted);
+
+impl Deref for Permit {
+    type Target = Admitted;
+
+    fn deref(&self) -> &Admitted {
+        &self.0
+    }
+}
+
+impl Admitted {
+    pub fn pipeline(&self) -> &Arc<Pipeline> {
+        &self.0.pipeline
+    }
+
+    pub fn viewer(&self) -> &Viewer {
+        &self.0.viewer
+    }
+
+    pub fn caller(&self) -> &Arc<Caller> {
+        &self.0.viewer.caller
+    }
+
+    /// The one tenant that this caller administers, or none for the owner, who administers all.
+    pub fn tenant_limit(&self) -> Option<&str> {
+        Some(self.caller().tenant.as_str()).filter(|_| !self.caller().is_owner())
+    }
+
+    pub fn request_id(&self) -> &str {
+        &self.0.request_id
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.0.op.spec
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.0.target
+    }
+
+    pub fn arguments(&self) -> &Arguments {
+        &self.0.arguments
+    }
+
+    /// A keyed digest of the target and its arguments.
+    pub fn params_digest(&self) -> Digest {
+        self.0.params_digest
+    }
+
+    pub fn peer(&self) -> Option<&Arc<dyn Peer>> {
+        self.0.peer.as_ref()
+    }
+
+    /// What this call needs. The owner's own administration needs nothing.
+    pub fn confirm(&self) -> Confirm {
+        if self.viewer().is_owner_administering(self.spec()) { Confirm::None } else { self.target().confirm }
+    }
+
+    /// Commits a decision about a plan or an effect together with its audit record.
+    pub async fn commit_decision(
+        &self,
+        batch: Batch,
+        event: Event,
+        about: &str,
+        how: &str,
+    ) -> Result<(), StoreError> {
+        let record = Record { reference: Some(about), consent: Some(how), ..self.record(event) };
+        self.pipeline().audit.commit(batch, &record).await
+    }
+
+    pub(super) fn record(&self, event: Event) -> Record<'_> {
+        let (caller, target, op) = (self.caller(), self.target(), self.spec().id);
+        Record {
+            time: self.pipeline().base.clock.now(),
+            event,
+            request_id: self.request_id(),
+            tenant: &caller.tenant,
+            principal: &caller.principal,
+            kind: caller.kind,
+            surface: self.viewer().surface,
+            op: Some(op),
+            target: Some(&*target.resource.id).filter(|id| *id != op),
+            effect: Some(target.effect),
+            params_digest: Some(self.params_digest()),
+            outcome: None,
+            result_digest: None,
+            reference: None,
+            consent: None,
+        }
+    }
+
+    pub(super) async fn dispatch(&self) -> Result<Object, Failure> {
+        self.0.handler.run(Permit(self.clone())).await
+    }
+}
