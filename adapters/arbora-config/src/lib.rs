@@ -34,15 +34,17 @@ use std::path::Path;
 
 use arbora_kernel::Digest;
 
-use crate::{declare::Section, dialect::Dialect, document::Document, fleet::Fleet, node::Node};
 pub use crate::{
+    address::is_protected,
     error::ConfigError,
     examples::examples,
     folders::{default_config, default_data_dir},
     reference::reference,
+    server::SWITCHED_OFF,
     settings::{Audit, Auth, Config, Http, Level, Limits, Log, Oidc, Policy, Search, Store},
     variables::{VARIABLES, Variable, inherited_environment},
 };
+use crate::{declare::Section, dialect::Dialect, document::Document, fleet::Fleet, node::Node};
 
 type Result<T, E = ConfigError> = std::result::Result<T, E>;
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -24,6 +24,9 @@ use crate::{
 pub const STDIO_KEYS: [&str; 5] = ["command", "args", "env", "env_file", "cwd"];
 pub const HTTP_KEYS: [&str; 3] = ["url", "headers", "transport"];
 
+/// Why a server is disabled, when its entry says so.
+pub const SWITCHED_OFF: &str = "disabled in the configuration";
+
 section! {
     pub struct Server {
         /// The program to start. A name is looked up on `PATH`; one with a slash is a path.
@@ -69,7 +72,7 @@ pub fn resolve(name: &str, table: &Node, env: Env<'_>) -> Result<ServerSpec> {
     let server = Server::read(table, env)?;
     let mut expander = Expander::new(env);
     let transport = match server.transport(table, &mut expander) {
-        Ok(transport) => transport.ok_or_else(|| "disabled in the configuration".into()),
+        Ok(transport) => transport.ok_or_else(|| SWITCHED_OFF.into()),
         Err(Failure::Needs(_, what)) => Err(what),
         Err(Failure::Invalid(error)) => return Err(error),
     };

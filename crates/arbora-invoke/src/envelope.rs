@@ -20,28 +20,21 @@ impl Outcome {
     }
 
     /// `{"ok", "result" or "error", "meta"}`.
-    pub fn envelope(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.result.as_ref().map_or(0, Object::size) + 256);
-        match &self.result {
-            Ok(result) => {
-                out.extend_from_slice(br#"{"ok":true,"result":"#);
-                result.write(&mut out);
-            }
-            Err(error) => {
-                out.extend_from_slice(br#"{"ok":false,"error":"#);
-                Object::of(error).with("op", Json::of(&self.op)).write(&mut out);
-            }
+    pub fn envelope(&self) -> Json {
+        let mut meta = (Object::new().with("request_id", Json::of(&self.request_id)))
+            .with("registry_digest", Json::of(&self.registry_digest))
+            .with("api_version", Json::literal(r#""v1""#));
+        if self.replayed {
+            meta.set("replayed", Json::of(&true));
         }
-        for part in [
-            br#","meta":{"request_id":""#.as_slice(),
-            self.request_id.as_bytes(),
-            br#"","registry_digest":""#,
-            &self.registry_digest.hex(),
-            br#"","api_version":"v1""#,
-            if self.replayed { br#","replayed":true}}"# } else { b"}}" },
-        ] {
-            out.extend_from_slice(part);
-        }
-        out
+        let (ok, member, payload) = match &self.result {
+            Ok(result) => ("true", "result", result.to_json()),
+            Err(error) => ("false", "error", Object::of(error).with("op", Json::of(&self.op)).to_json()),
+        };
+        Object::new()
+            .with("ok", Json::literal(ok))
+            .with(member, payload)
+            .with("meta", meta.to_json())
+            .to_json()
     }
 }

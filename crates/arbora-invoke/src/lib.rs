@@ -46,7 +46,7 @@ pub use confirm::{Confirmer, Consent, Unattended};
 pub use envelope::Outcome;
 pub use gate::Viewer;
 pub use operation::{Failure, Handler, NoParams, Operation, Route, Router, Routing};
-pub use ops::explain::EXPLAIN;
+pub use ops::{explain::EXPLAIN, registry::REGISTRY};
 pub use peer::{Peer, Question};
 pub use pipeline::{Admitted, Permit, Pipeline};
 pub use registry::{Registered, Registry};

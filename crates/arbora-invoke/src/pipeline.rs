@@ -43,6 +43,8 @@ pub struct Pipeline {
     in_flight: KeyedLock,
     writes: TaskTracker,
     requests: AtomicU64,
+    /// Answers by code, and then those with none.
+    answers: [AtomicU64; Code::ALL.len() + 1],
 }
 
 impl Pipeline {
@@ -61,6 +63,7 @@ impl Pipeline {
             in_flight: KeyedLock::default(),
             writes: TaskTracker::new(),
             requests: u64::from_be_bytes(seed).into(),
+            answers: [const { AtomicU64::new(0) }; _],
             base,
         })
     }
@@ -124,6 +127,8 @@ impl Pipeline {
                 (Err(refusal), false)
             }),
         };
+        let answer = result.as_ref().map_or_else(|error| error.code as usize, |_| Code::ALL.len());
+        self.answers[answer].fetch_add(1, Ordering::Relaxed);
         let relayed = progress.op.is_some_and(|op| matches!(op.dispatch, Dispatch::Routed(_)));
         Outcome {
             request_id,
@@ -133,6 +138,12 @@ impl Pipeline {
             relayed,
             replayed,
         }
+    }
+
+    /// How many calls have ended with each code, or with `ok`.
+    pub fn answers(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let names = Code::ALL.iter().map(|code| code.as_str()).chain(["ok"]);
+        names.zip(self.answers.iter().map(|count| count.load(Ordering::Relaxed)))
     }
 
     /// The answer to a request that a surface refused before it became a call.

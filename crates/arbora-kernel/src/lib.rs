@@ -22,6 +22,7 @@ pub mod policy;
 pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
+pub mod text;
 
 pub use arguments::Arguments;
 pub use caller::{Caller, Identity, Kind};

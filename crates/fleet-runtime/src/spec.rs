@@ -6,6 +6,7 @@ use std::{
 };
 
 use arbora_kernel::{Digest, Effect, Identity};
+use fleet_catalog::ToolRules;
 use globset::{Glob, GlobSet};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -70,19 +71,21 @@ impl ServerSpec {
         }
     }
 
-    pub fn hides(&self, tool: &str) -> bool {
-        self.deny.matches(tool) || self.allow.as_ref().is_some_and(|allow| !allow.matches(tool))
-    }
-
-    pub fn effect_of(&self, tool: &str) -> Option<Effect> {
-        self.effects.iter().find(|(globs, _)| globs.matches(tool)).map(|(_, effect)| *effect)
-    }
-
     /// Replaces each of the server's secrets in `text`.
     pub fn redact(&self, text: &str) -> String {
         self.secrets
             .iter()
             .fold(text.to_owned(), |text, secret| text.replace(secret.expose_secret(), "[redacted]"))
+    }
+}
+
+impl ToolRules for ServerSpec {
+    fn hides(&self, tool: &str) -> bool {
+        self.deny.matches(tool) || self.allow.as_ref().is_some_and(|allow| !allow.matches(tool))
+    }
+
+    fn effect_of(&self, tool: &str) -> Option<Effect> {
+        self.effects.iter().find(|(globs, _)| globs.matches(tool)).map(|(_, effect)| *effect)
     }
 }
 

@@ -1,3 +1,4 @@
+use fleet_runtime::ToolRules;
 use std::{fs, path::Path};
 
 use crate::support::{Project, describe};

@@ -1,3 +1,4 @@
+use fleet_runtime::ToolRules;
 use std::time::Duration;
 
 use arbora_config::{Level, default_config, default_data_dir, inherited_environment, load};

@@ -1,0 +1,170 @@
+//! `doctor`: checks everything, and says how to fix what it finds.
+
+use std::os::unix::fs::PermissionsExt;
+
+use arbora_config::Config;
+use arbora_kernel::Json;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    print::{self, items, plain, say},
+    session::Session,
+};
+use crate::{
+    fault::{Fault, Result},
+    settings::{Binding, Settings},
+};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Warning,
+    Problem,
+}
+
+#[derive(Serialize)]
+struct Check {
+    status: Status,
+    about: String,
+    message: String,
+    fix: Option<String>,
+}
+
+#[derive(Default)]
+struct Checks(Vec<Check>);
+
+impl Checks {
+    fn ok(&mut self, about: &str, message: impl Into<String>) {
+        self.0.push(Check { status: Status::Ok, about: about.into(), message: message.into(), fix: None });
+    }
+
+    fn found(&mut self, status: Status, about: &str, message: impl Into<String>, fix: impl Into<String>) {
+        self.0.push(Check {
+            status,
+            about: about.into(),
+            message: message.into(),
+            fix: Some(fix.into()).filter(|fix| !fix.is_empty()),
+        });
+    }
+}
+
+pub async fn run(session: &mut Session<'_>) -> Result {
+    let (place, mut checks) = (session.target.local("doctor")?, Checks::default());
+    let checked = match Settings::load(place.config.as_deref())
+        .and_then(|settings| Binding::of(&settings.config.http).map(|_| settings))
+    {
+        Ok(settings) => {
+            files(&settings, &mut checks);
+            host(session, &settings.config, &mut checks).await.map_err(|fault| ("host", fault))
+        }
+        Err(fault) => Err(("configuration", fault)),
+    };
+    let failure = checked.err().map(|(about, fault)| {
+        checks.found(Status::Problem, about, &fault.message, "");
+        fault.silent()
+    });
+    let healthy = checks.0.iter().all(|check| check.status != Status::Problem);
+    if session.target.json {
+        print::json(&Json::of(&json!({"ok": healthy, "result": {"checks": checks.0}})))?;
+    } else {
+        for Check { status, about, message, fix } in &checks.0 {
+            say(format_args!("{:8} {about}: {message}", plain(&json!(status))))?;
+            fix.iter().try_for_each(|fix| say(format_args!("{:8} Fix: {fix}", "")))?;
+        }
+    }
+    failure.or_else(|| (!healthy).then(|| Fault::refused(""))).map_or(Ok(()), Err)
+}
+
+fn files(Settings { config, policy, .. }: &Settings, checks: &mut Checks) {
+    match &config.path {
+        Some(path) if !config.servers.is_empty() => checks.ok("configuration", path.display().to_string()),
+        _ => checks.found(
+            Status::Warning,
+            "configuration",
+            "there are no servers",
+            "name your mcp.json with --config, or run `arbora servers add`",
+        ),
+    }
+    config.warnings.iter().for_each(|warning| checks.found(Status::Warning, "configuration", warning, ""));
+    if policy.narrows() {
+        checks.ok("policy", "it narrows what scopes allow");
+    } else {
+        let fix = "write rules in a Cedar file, and name it as `policy.file` in arbora.toml";
+        checks.found(
+            Status::Warning,
+            "policy",
+            "no policy narrows anything, so each caller may use all that its scopes allow",
+            fix,
+        );
+    }
+    for file in config.auth.signing_key_file.iter().chain(&config.http.tls_key_file) {
+        if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o007 != 0) {
+            checks.found(
+                Status::Problem,
+                "keys",
+                format!("every user can read {}", file.display()),
+                "run chmod 600 on it",
+            );
+        }
+    }
+}
+
+async fn host(session: &mut Session<'_>, config: &Config, checks: &mut Checks) -> Result {
+    if session.local().await?.welcome.config_digest != config.digest {
+        checks.found(
+            Status::Warning,
+            "host",
+            "it runs with an older version of the configuration",
+            "run `arbora reload`",
+        );
+    }
+    let audit: Value = session.fetch("audit.verify", json!({})).await?.decode()?;
+    match &audit["finding"] {
+        Value::Null => checks.ok("audit log", format!("intact, with {} records", audit["records"])),
+        finding => checks.found(
+            Status::Problem,
+            "audit log",
+            plain(&finding["problem"]),
+            "restore the data folder and the signing key from a copy",
+        ),
+    }
+    let effects: Value = session.fetch("effects.list", json!({})).await?.decode()?;
+    if let uncertain @ 1.. = items(&effects["effects"]).len() {
+        checks.found(
+            Status::Warning,
+            "writes",
+            format!("{uncertain} have an unknown outcome"),
+            "check each of `arbora effects`, and settle it",
+        );
+    }
+    let fleet: Value =
+        session.fetch("fleet.servers.list", json!({"wait": true, "probe": true})).await?.decode()?;
+    for server in items(&fleet["servers"]) {
+        let (name, error) = (plain(&server["name"]), plain(&server["error"]));
+        let about = format!("server {name}");
+        match server["state"].as_str() {
+            Some("failed") => checks.found(
+                Status::Problem,
+                &about,
+                error,
+                "correct its entry or install what it needs, then run `arbora reload`",
+            ),
+            Some("disabled") if error != arbora_config::SWITCHED_OFF => {
+                checks.found(
+                    Status::Problem,
+                    &about,
+                    error,
+                    "give the host what it needs and start the host again, or switch the server off",
+                );
+            }
+            Some("disabled") => checks.ok(&about, error),
+            _ => checks.ok(&about, format!("{} tools", server["tools"])),
+        }
+        items(&server["warnings"]).iter().for_each(|warning| {
+            checks.found(Status::Warning, &about, plain(warning), "tell the server's makers")
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! Wires the crates and adapters into one running host.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use admission::Approvals;
+use arbora_config::Config;
+use arbora_durable::Base;
+use arbora_invoke::{Pipeline, Registry, async_trait};
+use arbora_kernel::{Caller, Identity, Kind, store::StoreError};
+use arc_swap::ArcSwap;
+use fleet_runtime::{Changes, Definitions, Fleet};
+use http_api::Site;
+use identity::Tokens;
+use mcp_client::McpLauncher;
+use mcp_server::McpServer;
+use store_redb::RedbStore;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Arbora,
+    fault::{Fault, Result},
+    folder::{Folder, host_key},
+    reload::Reload,
+    settings::{Binding, Settings},
+    system::System,
+};
+
+const TIDY_INTERVAL: Duration = Duration::from_mins(1);
+
+pub struct Host {
+    pub pipeline: Arc<Pipeline>,
+    pub fleet: Arc<Fleet>,
+    pub tokens: Arc<Tokens>,
+    pub mcp: Arc<McpServer>,
+    pub site: Arc<ArcSwap<Site>>,
+    pub config: ArcSwap<Config>,
+    pub stopping: CancellationToken,
+    binding: Option<Binding>,
+    extensions: Arbora,
+}
+
+struct VoidChanged(Arc<Approvals>);
+
+#[async_trait]
+impl Definitions for VoidChanged {
+    async fn changed(&self, ids: &BTreeSet<String>) -> Result<(), StoreError> {
+        self.0.void(ids).await
+    }
+}
+
+impl Host {
+    /// Opens the store and takes up what the last host left. It starts no child. The caller holds the host lock.
+    pub async fn open(
+        extensions: Arbora,
+        folder: &Folder,
+        settings: Settings,
+        binding: Option<Binding>,
+    ) -> Result<Arc<Self>> {
+        let config = &settings.config;
+        let key =
+            host_key(&config.auth.signing_key_file.clone().unwrap_or_else(|| folder.path.join("host.key")))?;
+        let path = folder.path.join("arbora.redb");
+        let store = RedbStore::open(&path, config.store.cache_bytes).map_err(Fault::at(&path))?;
+        let store = (extensions.store)(Arc::new(store));
+        let base = Base { store, clock: Arc::new(System), entropy: Arc::new(System), key: key.into() };
+        let host = Self::compose(extensions, base, config.clone(), binding);
+        host.pipeline.recover().await.map_err(Fault::refused)?;
+        host.apply(settings).await;
+        Ok(host)
+    }
+
+    pub fn compose(extensions: Arbora, base: Base, config: Config, binding: Option<Binding>) -> Arc<Self> {
+        let (approvals, tokens) =
+            (Arc::new(Approvals::new(base.clone())), Arc::new(Tokens::new(base.clone())));
+        let launcher = McpLauncher::new(
+            arbora_config::inherited_environment(std::env::vars_os()),
+            config.limits.result_bytes,
+        );
+        let fleet = Fleet::new(base.clone(), Arc::new(launcher), Arc::new(VoidChanged(approvals.clone())));
+        Arc::new_cyclic(|host: &Weak<Self>| {
+            let mut registry = Registry::standard();
+            admission::register(&mut registry, &approvals);
+            identity::register(&mut registry, &tokens);
+            fleet_runtime::register(&mut registry, &fleet);
+            registry.add(Reload::new(host.clone(), config.clone()));
+            (extensions.operations)(&mut registry);
+            let (entropy, stopping) = (base.entropy.clone(), CancellationToken::new());
+            let pipeline = Pipeline::new(base, registry, approvals);
+            let mcp = McpServer::new(pipeline.clone(), fleet.clone(), entropy, stopping.clone());
+            let (site, config) = (Arc::default(), ArcSwap::from_pointee(config));
+            Self { pipeline, fleet, tokens, mcp, site, config, stopping, binding, extensions }
+        })
+    }
+
+    /// Puts settings into effect. The policy goes first, so that no new server is served under the old one.
+    pub async fn apply(&self, Settings { config, policy, issuer }: Settings) -> Changes {
+        config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        for server in &config.servers {
+            server
+                .transport
+                .as_ref()
+                .inspect_err(|why| tracing::info!(server = &*server.name, "disabled: {why}"))
+                .ok();
+        }
+        self.pipeline.set_policy((self.extensions.policy)(policy));
+        self.pipeline.set_rate_limit(config.limits.calls_per_second);
+        self.tokens.set_issuer(issuer);
+        self.binding.as_ref().inspect(|binding| self.site.store(binding.site(&config).into()));
+        let changes = self.fleet.configure(config.servers.clone()).await;
+        self.config.store(config.into());
+        changes
+    }
+
+    /// The person at the command line, who holds each scope by name.
+    pub fn owner(&self) -> Arc<Caller> {
+        let mut scopes = self.pipeline.registry().scopes();
+        scopes.extend(Identity::DEFAULT_SCOPES.map(String::from));
+        Caller::local(Kind::Human, scopes).into()
+    }
+
+    /// A stdio client, which a model drives for the owner.
+    pub fn owners_agent(&self) -> Arc<Caller> {
+        let mut scopes = self.config.load().auth.stdio_scopes.clone();
+        scopes.extend(Identity::DEFAULT_SCOPES.map(String::from));
+        Caller::local(Kind::Agent, scopes).into()
+    }
+
+    /// Seals the audit log and deletes what has expired, for ever.
+    pub async fn maintain(self: Arc<Self>) {
+        let tidy = async {
+            loop {
+                let retention = Duration::from_hours(24) * self.config.load().audit.retention_days;
+                if let Err(error) = self.pipeline.tidy(retention).await {
+                    tracing::warn!("expired records were not deleted: {error}");
+                }
+                tokio::time::sleep(TIDY_INTERVAL).await;
+            }
+        };
+        tokio::join!(self.pipeline.audit().run(), tidy);
+    }
+}

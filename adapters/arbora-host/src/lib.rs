@@ -1,0 +1,92 @@
+//! The `arbora` program, as a library. An embedder adds operations to the stock host, and they appear on every
+//! surface behind the same pipeline.
+//!
+//! ```no_run
+//! use arbora_invoke::{Failure, NoParams, Operation, Permit, Spec, Verb, async_trait};
+//!
+//! struct WhoAmI;
+//!
+//! #[derive(serde::Serialize, schemars::JsonSchema)]
+//! struct Name {
+//!     principal: String,
+//! }
+//!
+//! #[async_trait]
+//! impl Operation for WhoAmI {
+//!     type Params = NoParams;
+//!     type Output = Name;
+//!     const SPEC: Spec = Spec::read("demo.whoami", Verb::Ask, "Name the caller.");
+//!
+//!     async fn run(&self, permit: Permit, _: NoParams) -> Result<Name, Failure> {
+//!         Ok(Name { principal: permit.caller().principal.clone() })
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     arbora_host::Arbora::new().operations(|registry| { registry.add(WhoAmI); }).run()
+//! }
+//! ```
+
+mod cli;
+mod fault;
+mod folder;
+mod host;
+mod local;
+mod reference;
+mod reload;
+mod serve;
+mod settings;
+mod system;
+
+use std::{process::ExitCode, sync::Arc};
+
+use arbora_invoke::Registry;
+use arbora_kernel::{Store, policy::Policy};
+
+type Wrap<T> = Arc<dyn Fn(Arc<T>) -> Arc<T> + Send + Sync>;
+
+/// The stock host, and what an embedder adds to it.
+#[derive(Clone)]
+pub struct Arbora {
+    operations: Arc<dyn Fn(&mut Registry) + Send + Sync>,
+    store: Wrap<dyn Store>,
+    policy: Wrap<dyn Policy>,
+}
+
+impl Default for Arbora {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Arbora {
+    pub fn new() -> Self {
+        Self {
+            operations: Arc::new(|_| {}),
+            store: Arc::new(|store| store),
+            policy: Arc::new(|policy| policy),
+        }
+    }
+
+    #[must_use]
+    pub fn operations(self, register: impl Fn(&mut Registry) + Send + Sync + 'static) -> Self {
+        Self { operations: Arc::new(register), ..self }
+    }
+
+    /// Wraps or replaces the store.
+    #[must_use]
+    pub fn store(self, wrap: impl Fn(Arc<dyn Store>) -> Arc<dyn Store> + Send + Sync + 'static) -> Self {
+        Self { store: Arc::new(wrap), ..self }
+    }
+
+    /// Wraps or replaces the configured policy, at the start and on each reload.
+    #[must_use]
+    pub fn policy(self, wrap: impl Fn(Arc<dyn Policy>) -> Arc<dyn Policy> + Send + Sync + 'static) -> Self {
+        Self { policy: Arc::new(wrap), ..self }
+    }
+
+    /// Runs the command that the process's arguments name.
+    pub fn run(self) -> ExitCode {
+        cli::run(self)
+    }
+}

@@ -1,0 +1,48 @@
+//! Approval through the client's own prompt.
+
+use arbora_invoke::{Admitted, Question};
+use arbora_kernel::{Error, Json, Kind, Object, text};
+
+use crate::{
+    APPROVE, Approvals,
+    approvals::{Decision, denied},
+    plan::State,
+};
+
+const KEY: &str = "arbora_approval";
+/// A call that is too long to read in a prompt is approved on the command line.
+const MOST_SHOWN_BYTES: usize = 16 << 10;
+
+impl Approvals {
+    pub(crate) async fn elicit(&self, call: &Admitted, refusal: Error) -> Result<(), Error> {
+        let (caller, arguments) = (call.caller(), call.arguments().raw());
+        let may_approve = caller.is_local() || (caller.kind == Kind::Human && caller.has_scope(APPROVE));
+        let (Some(peer), Some(plan_ref)) = (call.peer(), refusal.detail::<String>("plan_ref")) else {
+            return Err(refusal);
+        };
+        if !may_approve || arguments.bytes().len() > MOST_SHOWN_BYTES {
+            return Err(refusal);
+        }
+        let target = text::printable(&call.target().resource.id);
+        let message = format!("Arbora: allow this call of {target}?\n{}", text::pretty(arguments));
+        let params = Object::new()
+            .with("message", Json::of(&message))
+            .with("requestedSchema", Json::literal(r#"{"type":"object","properties":{}}"#));
+        let question = Question { key: KEY.into(), method: "elicitation/create".into(), params };
+        if !peer.can_answer(&question) {
+            return Err(refusal);
+        }
+        let answer = peer.ask(vec![question]).await.map(|answers| answers.object(KEY)).unwrap_or_default();
+        let decision = match answer.string("action").as_deref() {
+            Some("accept") => Decision::Once,
+            Some("decline") => Decision::Deny,
+            _ => return Err(refusal),
+        };
+        let stored = self.decidable(call, &plan_ref).await?;
+        if stored.record.state == State::Denied {
+            return Err(denied(&plan_ref));
+        }
+        self.decide(call, stored, decision, "elicitation").await?;
+        if decision == Decision::Deny { Err(denied(&plan_ref)) } else { Ok(()) }
+    }
+}
