@@ -19,11 +19,20 @@ fn seconds(ttl: &str) -> Result<u64> {
         .ok_or_else(|| Fault::usage("--ttl is a time of at least a second, such as 90s, 12h or 30d"))
 }
 
+/// Gives none for the default scopes, which a blank `--scope` must not stand for.
+fn named(lists: &[String]) -> Result<Option<Vec<&str>>> {
+    let scopes: Vec<&str> =
+        lists.iter().flat_map(|list| list.split([' ', ','])).filter(|scope| !scope.is_empty()).collect();
+    if scopes.is_empty() && !lists.is_empty() {
+        return Err(Fault::usage("--scope names no scope; leave it out for the default ones"));
+    }
+    Ok(Some(scopes).filter(|scopes| !scopes.is_empty()))
+}
+
 pub async fn token(session: &mut Session<'_>, command: Token) -> Result {
     match command {
         Token::Create { principal, tenant, kind, scopes, groups, ttl } => {
-            let scopes: Vec<&str> = scopes.iter().flat_map(|list| list.split([' ', ','])).filter(|scope| !scope.is_empty()).collect();
-            let scopes = Some(scopes).filter(|scopes| !scopes.is_empty());
+            let scopes = named(&scopes)?;
             let params =
                 json!({"principal": principal, "tenant": tenant, "kind": kind, "scopes": scopes, "groups": groups, "ttl_seconds": seconds(&ttl)?});
             session.report("access.tokens.create", params, |issued| say(plain(&issued["token"]))).await
