@@ -1,0 +1,6 @@
+//! Plans, and the people who approve them.
+
+mod approvers;
+mod in_place;
+mod once;
+mod standing;
