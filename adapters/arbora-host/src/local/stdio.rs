@@ -38,6 +38,7 @@ pub async fn serve(place: &Place, server: Option<String>) -> Result {
     let mut session = Session { to_client, set_up: Vec::new(), open: Vec::new() };
     let relay = async move {
         let (mut attached, mut waiting): (Result<_>, _) = (Ok(connection), None);
+        let mut was_brief = false;
         loop {
             let since = Instant::now();
             match attached {
@@ -54,8 +55,9 @@ pub async fn serve(place: &Place, server: Option<String>) -> Result {
                     session.fail_unsent(&fault.message).await;
                 }
             }
-            // A host that does not last is started again only when the client wants something.
-            if since.elapsed() < Duration::from_secs(1) {
+            // After two hosts in a row that did not last, the next starts only when the client wants something.
+            let brief = since.elapsed() < Duration::from_secs(1);
+            if std::mem::replace(&mut was_brief, brief) && brief {
                 let Some(line) = from_client.recv().await else { return Ok(()) };
                 waiting = Some(line);
             }
