@@ -61,13 +61,16 @@ impl Key {
         Self { variable: Some(name), ..self }
     }
 
-    /// The variable, else what the table says, else the default.
-    pub fn pick(&self, table: &Node, env: Env<'_>) -> Result<Node> {
-        if let Some(name) = self.variable
-            && let Some(value) = env(name).filter(|value| !value.is_empty())
-        {
-            return Ok(Node::loose(&format!("the variable {name}")).with_text(value));
+    /// The variable, else what the table says, else the default. A mistake in the table is one even then.
+    pub fn pick<T>(&self, table: &Node, env: Env<'_>, read: impl Fn(&Node) -> Result<T>) -> Result<T> {
+        let written = read(&self.written(table)?)?;
+        match self.variable.and_then(|name| Some((name, env(name).filter(|value| !value.is_empty())?))) {
+            Some((name, value)) => read(&Node::loose(&format!("the variable {name}")).with_text(value)),
+            None => Ok(written),
         }
+    }
+
+    fn written(&self, table: &Node) -> Result<Node> {
         let given = table.get(self.name);
         match &self.default {
             Some(default) if !given.is_set() => {
@@ -132,17 +135,16 @@ macro_rules! section {
             fn from_table(table: &$crate::node::Node, env: $crate::Env<'_>) -> $crate::Result<Self> {
                 let mut keys = Self::keys().into_iter();
                 let section = Self {
-                    $($key: {
-                        let node = keys.next().expect("each field has a key").pick(table, env)?;
-                        let value = <$type as $crate::declare::Setting>::read(&node, env)?;
+                    $($key: keys.next().expect("each field has a key").pick(table, env, |node| {
+                        let value = <$type as $crate::declare::Setting>::read(node, env)?;
                         $(
                             let test: fn(&$type) -> bool = $test;
                             if !test(&value) {
                                 return Err(node.error($message));
                             }
                         )?
-                        value
-                    },)*
+                        Ok(value)
+                    })?,)*
                     $($($extra: Default::default(),)*)?
                 };
                 $($check(&section, table)?;)?

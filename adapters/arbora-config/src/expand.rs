@@ -5,6 +5,8 @@ use std::{
     path::{MAIN_SEPARATOR_STR, Path, PathBuf},
 };
 
+use arbora_kernel::Digest;
+
 use crate::{ConfigError, Env, dialect::Dialect, document, node::Node, secrets::Secrets};
 
 pub const INPUT_PREFIX: &str = "ARBORA_INPUT_";
@@ -46,6 +48,8 @@ pub struct Expander<'a> {
     /// The server's own variables, which beat the host's.
     pub own: BTreeMap<String, String>,
     pub secrets: Secrets,
+    /// Of each file that was read.
+    pub digests: Vec<Digest>,
 }
 
 pub fn is_name(text: &str) -> bool {
@@ -68,7 +72,7 @@ fn braced(text: &str) -> Option<(&str, &str)> {
 
 impl<'a> Expander<'a> {
     pub fn new(env: Env<'a>) -> Self {
-        Self { env, own: BTreeMap::new(), secrets: Secrets::default() }
+        Self { env, own: BTreeMap::new(), secrets: Secrets::default(), digests: Vec::new() }
     }
 
     pub fn text(&mut self, node: &Node, usage: Use) -> Result<String> {
@@ -97,7 +101,7 @@ impl<'a> Expander<'a> {
         Ok(node.source().base().join(path).components().collect())
     }
 
-    pub fn file(&self, path: &Path, node: &Node) -> Result<String> {
+    pub fn file(&mut self, path: &Path, node: &Node) -> Result<String> {
         let text = document::read_text(path).map_err(|error| {
             let key = node.error("").key;
             Failure::Needs(
@@ -105,6 +109,7 @@ impl<'a> Expander<'a> {
                 format!("needs the file named by {key}, which cannot be read: {error}"),
             )
         })?;
+        self.digests.push(Digest::of(&text));
         Ok(text.trim_start_matches(document::BOM).into())
     }
 

@@ -54,11 +54,11 @@ pub fn load(path: Option<&Path>, env: &dyn Fn(&str) -> Option<String>) -> Result
     let defaults = Node::loose("the default settings");
     let Some(path) = path else { return Config::from_table(&defaults, env) };
     let document = Document::open(path)?;
-    let Fleet { servers, mut warnings, digests } = Fleet::of(&document, env)?;
+    let Fleet { servers, mut warnings, mut digests } = Fleet::of(&document, env)?;
     let settings = if document.dialect() == Dialect::Arbora { &document.root } else { &defaults };
     let mut config = Config::from_table(settings, env)?;
     for (name, table) in &servers {
-        config.servers.push(server::resolve(name, table, env)?);
+        config.servers.push(server::resolve(name, table, env, &mut digests)?);
     }
     config.warnings.append(&mut warnings);
     config.path = Some(document.root.source().path.clone());

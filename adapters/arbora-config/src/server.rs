@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use arbora_kernel::{Effect, Identity};
+use arbora_kernel::{Digest, Effect, Identity};
 use fleet_runtime::{ServerSpec, Transport};
 use http::{HeaderName, HeaderValue};
 
@@ -68,7 +68,8 @@ section! {
     }
 }
 
-pub fn resolve(name: &str, table: &Node, env: Env<'_>) -> Result<ServerSpec> {
+/// Adds to `digests` those of the files that the entry names.
+pub fn resolve(name: &str, table: &Node, env: Env<'_>, digests: &mut Vec<Digest>) -> Result<ServerSpec> {
     let server = Server::read(table, env)?;
     let mut expander = Expander::new(env);
     let transport = match server.transport(table, &mut expander) {
@@ -76,6 +77,7 @@ pub fn resolve(name: &str, table: &Node, env: Env<'_>) -> Result<ServerSpec> {
         Err(Failure::Needs(_, what)) => Err(what),
         Err(Failure::Invalid(error)) => return Err(error),
     };
+    digests.append(&mut expander.digests);
     let globs = |patterns: &[Pattern]| Pattern::compile(patterns.iter().map(|it| it.0.as_str()), table);
     let mut effects = Vec::from_iter(&server.effects);
     effects.sort_by_key(|(glob, effect)| Reverse((specificity(glob), **effect)));

@@ -42,7 +42,7 @@ section! {
         servers: Vec<ServerSpec>;
         /// What was skipped or renamed, each with its file and line.
         warnings: Vec<String>;
-        /// Of the text of the file and its imports.
+        /// Of the text of the file, its imports, and the files that its servers need.
         digest: Digest;
     }
 }

@@ -7,7 +7,10 @@ use std::{
 };
 
 use arbora_config::{Config, Http, Oidc};
-use arbora_kernel::policy::{PermitAll, Policy};
+use arbora_kernel::{
+    Digest,
+    policy::{PermitAll, Policy},
+};
 use auth_oidc::OidcVerifier;
 use http_api::{Site, Tls};
 use identity::Issuer;
@@ -34,6 +37,7 @@ impl Settings {
                 let name = file.file_name().unwrap_or_default().to_string_lossy();
                 let policy = CedarPolicy::parse(&name, &text).map_err(Fault::usage)?;
                 config.warnings.extend(policy.warnings());
+                config.digest = Digest::of_parts([config.digest, Digest::of(&text)]);
                 Arc::new(policy)
             }
             None => Arc::new(PermitAll),

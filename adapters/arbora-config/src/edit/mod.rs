@@ -59,7 +59,7 @@ pub fn add_server(path: &Path, name: &str, server: NewServer) -> Result<()> {
     let fleet = Fleet::of(&Document::parse(path, &text)?, &env)?;
     let (_, table) = (fleet.servers.iter().find(|(served, _)| *served == served_name(name)))
         .ok_or_else(|| ConfigError::of_file(path, "Arbora cannot be its own server; name another"))?;
-    server::resolve(name, table, &env)?;
+    server::resolve(name, table, &env, &mut Vec::new())?;
     save(path, &text)
 }
 
