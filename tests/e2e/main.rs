@@ -1,6 +1,17 @@
 //! End-to-end tests. They need the `arbora` binary built, and the peers in `tests/peers` installed.
 
+mod approval;
+mod audit;
+mod configuration;
 mod conformance;
+mod crash;
+mod effects;
 mod faults;
 mod fleet;
+mod governed;
+mod hosting;
+mod identity;
+mod outage;
+mod parity;
 mod sdk_clients;
+mod surfaces;

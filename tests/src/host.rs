@@ -1,6 +1,7 @@
 //! One configuration and data folder, and the `arbora` processes that use them.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
@@ -27,6 +28,10 @@ struct Address {
 pub struct Host {
     /// The whole environment of every command.
     pub env: Vec<(String, String)>,
+    /// The binary that every command runs.
+    pub program: PathBuf,
+    /// The configuration file that every command is given.
+    pub config: PathBuf,
     url: Arc<Mutex<String>>,
     process: Option<Child>,
     last_pid: Option<u32>,
@@ -41,7 +46,19 @@ impl Host {
             ("PATH".into(), std::env::var("PATH").unwrap()),
             ("HOME".into(), folder.path().to_str().unwrap().into()),
         ];
-        let host = Self { env, url: Arc::default(), process: None, last_pid: None, folder };
+        let test = std::env::current_exe().unwrap();
+        let binary = test.ancestors().map(|folder| folder.join("arbora")).find(|path| path.is_file());
+        let program = binary.expect("run `cargo build -p arbora-host` first");
+        let config_file = folder.path().join("arbora.toml");
+        let host = Self {
+            env,
+            program,
+            config: config_file,
+            url: Arc::default(),
+            process: None,
+            last_pid: None,
+            folder,
+        };
         host.configure(config);
         host
     }
@@ -74,14 +91,27 @@ impl Host {
         self.write("arbora.toml", config.as_ref());
     }
 
+    /// Puts a shell script on the `PATH` of every command, ahead of any program of that name.
+    pub fn stand_in(&mut self, name: &str, script: &str) {
+        let (folder, file) = (self.path("bin"), self.path("bin").join(name));
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(&file, format!("#!/bin/sh\n{script}\n")).unwrap();
+        fs::set_permissions(file, Permissions::from_mode(0o755)).unwrap();
+        self.env.push(("PATH".into(), format!("{}:{}", folder.display(), std::env::var("PATH").unwrap())));
+    }
+
+    /// The command `arbora ARGS`, with no flag added.
+    pub fn bare_command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(args).env_clear().envs(self.env.iter().cloned());
+        command.current_dir(&self.folder).kill_on_drop(true);
+        command
+    }
+
     /// The command `arbora ARGS` for this configuration and data folder.
     pub fn command(&self, args: &[&str]) -> Command {
-        let test = std::env::current_exe().unwrap();
-        let binary = test.ancestors().map(|folder| folder.join("arbora")).find(|path| path.is_file());
-        let mut command = Command::new(binary.expect("run `cargo build -p arbora-host` first"));
-        command.args(args).arg("--config").arg(self.path("arbora.toml"));
-        command.arg("--data-dir").arg(self.path("data"));
-        command.env_clear().envs(self.env.iter().cloned()).current_dir(&self.folder).kill_on_drop(true);
+        let mut command = self.bare_command(&[]);
+        command.arg("--config").arg(&self.config).arg("--data-dir").arg(self.path("data")).args(args);
         command
     }
 
@@ -92,8 +122,13 @@ impl Host {
 
     /// Starts `arbora serve` and waits until it is ready. Existing callers follow it to its new port.
     pub async fn serve(&mut self) {
+        self.serve_with(&["--port", "0"]).await;
+    }
+
+    /// As [`Host::serve`], with only these flags.
+    pub async fn serve_with(&mut self, flags: &[&str]) {
         let log = File::options().create(true).append(true).open(self.path("host.log")).unwrap();
-        let mut command = self.command(&["serve", "--port", "0"]);
+        let mut command = self.command(&[&["serve"], flags].concat());
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         let mut process = command.spawn().unwrap();
         self.last_pid = process.id();
@@ -124,6 +159,11 @@ impl Host {
 
     fn address(&self) -> Option<Address> {
         serde_json::from_slice(&fs::read(self.path("data/host.json")).ok()?).ok()
+    }
+
+    /// The process that hosts the data folder, or that did last.
+    pub fn pid(&self) -> u32 {
+        fs::read_to_string(self.path("data/host.lock")).unwrap().trim().parse().unwrap()
     }
 
     /// The base URL, with no trailing slash.

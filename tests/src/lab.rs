@@ -69,6 +69,11 @@ impl Lab {
         self.folder.path().to_str().unwrap()
     }
 
+    /// The port of a server on HTTP.
+    pub fn port(&self) -> u16 {
+        self.listener.as_ref().expect("a server on HTTP").port
+    }
+
     /// Changes the given settings. Running processes see the change with their next message.
     pub fn set(&self, changes: Value) {
         let (file, draft) = (self.folder.path().join("settings.json"), self.folder.path().join("draft"));

@@ -21,6 +21,6 @@ pub use json::{column, verbatim};
 pub use lab::{Lab, Transport};
 pub use mcp::{Call, Era, Mcp, Reply};
 pub use peer::{Listener, node, peer, server_table};
-pub use process::{Output, is_alive, run, wait_for_exit};
+pub use process::{Output, is_alive, kill, run, run_with, wait_for_exit};
 pub use serde_json::{Value, json};
 pub use wait::{eventually, in_time, until};

@@ -52,14 +52,19 @@ impl Mcp {
     pub const SAMPLE: &str = "forty-two";
 
     pub async fn http(era: Era, url: &str, token: &str) -> Self {
+        Self::try_http(era, url, token).await.expect("a handshake")
+    }
+
+    /// Gives the message that refused the handshake, if one did.
+    pub async fn try_http(era: Era, url: &str, token: &str) -> Result<Self, Value> {
         Self::connect(era, Link::http(era, url, token)).await
     }
 
     pub async fn stdio(era: Era, command: &mut Command) -> Self {
-        Self::connect(era, Link::stdio(command)).await
+        Self::connect(era, Link::stdio(command)).await.expect("a handshake")
     }
 
-    async fn connect(era: Era, link: Link) -> Self {
+    async fn connect(era: Era, link: Link) -> Result<Self, Value> {
         let capabilities = json!({"elicitation": {}, "sampling": {}});
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": era.revision(),
@@ -67,16 +72,21 @@ impl Mcp {
         });
         let answer = json!({"action": "accept", "content": {"name": "Ada"}});
         let mut mcp = Self { server: Value::Null, answer, era, link, meta, next_id: AtomicU64::new(100) };
-        if era == Era::Modern {
-            mcp.server = mcp.request("server/discover", json!({})).await.result().clone();
-            return mcp;
-        }
         let info = json!({"name": "arbora-tests", "version": "1"});
         let hello =
             json!({"protocolVersion": era.revision(), "capabilities": capabilities, "clientInfo": info});
-        mcp.server = mcp.request("initialize", hello).await.result().clone();
-        mcp.link.tell(json!({"method": "notifications/initialized"})).await;
-        mcp
+        let (method, params) =
+            if era == Era::Modern { ("server/discover", json!({})) } else { ("initialize", hello) };
+        let reply = mcp.start(method, params).await.receive().await;
+        if !reply.is_ok() {
+            return Err(reply.message);
+        }
+        mcp.server = reply.result().clone();
+        match era {
+            Era::Legacy => mcp.link.tell(json!({"method": "notifications/initialized"})).await,
+            Era::Modern => assert_eq!(mcp.server["resultType"], "complete"),
+        }
+        Ok(mcp)
     }
 
     /// Sends a request under a given id, and does not wait for its answer.

@@ -4,6 +4,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::json::decode;
@@ -32,12 +33,26 @@ impl Output {
         assert!(!self.stdout.is_empty(), "{self:?}");
         decode(&self.stdout)
     }
+
+    /// The JSON Lines that a command that must have succeeded printed.
+    #[track_caller]
+    pub fn lines(&self) -> Vec<Value> {
+        self.success().lines().map(decode).collect()
+    }
 }
 
 /// Runs a command to its end, with no input.
 pub async fn run(command: &mut Command) -> Output {
+    run_with(command, "").await
+}
+
+/// Runs a command to its end, with a little input that then ends.
+pub async fn run_with(command: &mut Command, input: &str) -> Output {
     let what = format!("{:?}", command.as_std());
-    let output = in_time(&what, command.stdin(Stdio::null()).kill_on_drop(true).output()).await.expect(&what);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let mut process = command.spawn().expect(&what);
+    process.stdin.take().unwrap().write_all(input.as_bytes()).await.expect(&what);
+    let output = in_time(&what, process.wait_with_output()).await.expect(&what);
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Output { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
@@ -50,6 +65,12 @@ pub fn is_alive(pid: u32) -> bool {
 
 pub async fn wait_for_exit(pid: u32) {
     until(&format!("process {pid} to end"), || !is_alive(pid)).await;
+}
+
+/// Ends a process with SIGKILL.
+pub async fn kill(pid: u32) {
+    signal(pid, Signal::KILL);
+    wait_for_exit(pid).await;
 }
 
 pub(crate) fn signal(pid: u32, signal: Signal) {

@@ -1,0 +1,5 @@
+//! What each surface shows of itself.
+
+mod mcp;
+mod rest;
+mod shell;
