@@ -17,7 +17,7 @@ use args::{Args, Command, Transport};
 use clap::{CommandFactory, Parser};
 use print::say;
 use session::Session;
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::{
     Arbora,
@@ -29,9 +29,7 @@ use crate::{
 pub fn run(extensions: Arbora) -> ExitCode {
     let args = Args::parse();
     let hosting = matches!(args.command, Command::Serve { transport: Transport::Http, .. });
-    let runtime = if hosting { Builder::new_multi_thread() } else { Builder::new_current_thread() }
-        .enable_all()
-        .build();
+    let runtime = runtime(hosting);
     let result = runtime.map_err(Fault::from).and_then(|runtime| {
         let result = runtime.block_on(dispatch(extensions, args));
         // A host's tasks hold its store, which must close. A client may be stuck reading its input.
@@ -49,6 +47,15 @@ pub fn run(extensions: Arbora) -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// A host serves on half of the cores. The store's writer and the children need the rest, and a call that stays
+/// on one core costs a quarter less.
+fn runtime(hosting: bool) -> std::io::Result<Runtime> {
+    match std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2) {
+        workers @ 2.. if hosting => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
+        _ => Builder::new_current_thread().enable_all().build(),
+    }
 }
 
 async fn dispatch(extensions: Arbora, Args { target, command }: Args) -> Result {

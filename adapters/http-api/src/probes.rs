@@ -11,9 +11,8 @@ impl Api {
         json_response(StatusCode::OK, &Json::literal(r#"{"status":"ok"}"#))
     }
 
-    /// Ready means that calls can be audited, and so can run.
     pub(crate) fn ready(&self) -> Result<Response, Error> {
-        self.pipeline.audit().check_up().map(|()| self.alive())
+        self.pipeline.check_ready().map(|()| self.alive())
     }
 
     /// The Prometheus text format.

@@ -6,7 +6,7 @@ use arbora_invoke::{Failure, Peer, Question};
 use arbora_kernel::{Code, Error, Json, Object};
 use fleet_runtime::Request;
 use futures_util::future::OptionFuture;
-use mcp_wire::{ErrorCode, IMPLEMENTATION, MODERN, Message, RpcError, meta};
+use mcp_wire::{ErrorCode, IMPLEMENTATION, Line, MODERN, Message, RpcError, meta};
 use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -199,7 +199,11 @@ impl Exchange<'_> {
                 event = stream.next(calls) => event,
                 incoming = self.waiter.mailbox.pop() => return Ok(incoming),
             };
-            match (event.map(|(_, data)| Message::parse(&data)), wire, stream.last_id.clone()) {
+            let message = event.and_then(|(_, line)| match line {
+                Line::Whole(data) => Ok(Message::parse(&data)),
+                Line::TooLong(_) => Err(Failure::Failed(faults::too_large(calls.result_bytes))),
+            });
+            match (message, wire, stream.last_id.clone()) {
                 (Ok(Ok(Message::Response { id, .. })), ..) if number(&id).is_some_and(|id| id != self.id) => {
                 }
                 (Ok(Ok(message)), ..) => return Ok(Incoming::Message(message)),

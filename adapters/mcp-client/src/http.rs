@@ -1,6 +1,10 @@
 //! A server on HTTP.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use arbora_invoke::Failure;
 use arbora_kernel::{Error, Json};
@@ -12,11 +16,21 @@ use parking_lot::RwLock;
 use reqwest::{Body, Client, Url, redirect};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{calls::Calls, faults, sse::EventStream};
+use crate::{
+    calls::Calls,
+    faults,
+    pool::{self, Pool, Unanswered},
+    sse::EventStream,
+};
 
 const ACCEPT_BOTH: HeaderValue = HeaderValue::from_static("application/json, text/event-stream");
 
-pub fn client() -> Result<Client, String> {
+const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("arbora/", env!("CARGO_PKG_VERSION")));
+
+/// Built on first use: loading the system's certificates takes longer than the rest of a start.
+static GENERAL: LazyLock<Result<Client, String>> = LazyLock::new(general_client);
+
+fn general_client() -> Result<Client, String> {
     // Only these redirects say that nothing ran, and only the same origin may have the headers.
     let same_origin = redirect::Policy::custom(|attempt| {
         let kept =
@@ -24,15 +38,8 @@ pub fn client() -> Result<Client, String> {
         let near = attempt.previous().len() < 4 && attempt.previous()[0].origin() == attempt.url().origin();
         if kept && near { attempt.follow() } else { attempt.stop() }
     });
-    // Common servers close a connection after five idle seconds. One that closes under a write leaves it uncertain.
-    let builder = Client::builder()
-        .redirect(same_origin)
-        .retry(reqwest::retry::never())
-        .pool_idle_timeout(Duration::from_secs(4));
-    builder
-        .user_agent(concat!("arbora/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .map_err(|error| faults::cause(&error))
+    let builder = Client::builder().redirect(same_origin).retry(reqwest::retry::never());
+    builder.pool_idle_timeout(pool::IDLE).build().map_err(|error| faults::cause(&error))
 }
 
 /// What comes back on a message's own response.
@@ -45,8 +52,8 @@ pub enum Answers {
 
 pub struct Endpoint {
     pub calls: Arc<Calls>,
-    client: Client,
-    pub url: Url,
+    pool: Option<Pool>,
+    url: Url,
     /// The configured headers, and those of the session.
     headers: RwLock<HeaderMap>,
     /// It takes messages for the older transport, whose answers all come on one stream.
@@ -61,20 +68,22 @@ pub fn status_of(error: &Error) -> Option<u16> {
 impl Endpoint {
     pub fn new(
         calls: Arc<Calls>,
-        client: Client,
         url: &SecretString,
         configured: &BTreeMap<String, SecretString>,
     ) -> Result<Self, String> {
         let url = Url::parse(url.expose_secret()).map_err(|_| "its address is not a URL")?;
-        let mut headers =
-            HeaderMap::from_iter([(header::CONTENT_TYPE, headers::JSON), (header::ACCEPT, ACCEPT_BOTH)]);
+        let mut headers = HeaderMap::from_iter([
+            (header::CONTENT_TYPE, headers::JSON),
+            (header::ACCEPT, ACCEPT_BOTH),
+            (header::USER_AGENT, USER_AGENT),
+        ]);
         for (name, value) in configured {
             let unusable = || format!("its header {name} cannot be sent");
             let mut value = HeaderValue::from_str(value.expose_secret()).map_err(|_| unusable())?;
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name).map_err(|_| unusable())?, value);
         }
-        Ok(Self { calls, client, url, headers: headers.into(), older: false })
+        Ok(Self { calls, pool: Pool::to(&url), url, headers: headers.into(), older: false })
     }
 
     /// Where the older transport's stream said to send messages.
@@ -83,7 +92,7 @@ impl Endpoint {
         let url = url.ok_or("its stream named an endpoint on another host")?;
         Ok(Self {
             calls: self.calls.clone(),
-            client: self.client.clone(),
+            pool: Pool::to(&url),
             url,
             headers: self.headers.read().clone().into(),
             older: true,
@@ -103,25 +112,9 @@ impl Endpoint {
     }
 
     pub async fn send(&self, message: &Message, mirrored: Option<&Json>) -> Result<Answers, Failure> {
-        let (mut headers, mut opening) = (self.headers.read().clone(), false);
-        if let Message::Request { method, params, .. } = message {
-            opening = method == "initialize";
-            if opening {
-                headers.remove(headers::SESSION);
-                headers.remove(headers::VERSION);
-            } else if let Some(version) = params.object("_meta").string(meta::VERSION) {
-                headers.insert(headers::VERSION, headers::encode(&version));
-                headers.insert(headers::METHOD, headers::encode(method));
-                headers.extend(
-                    headers::name_of(method, params).map(|name| (headers::NAME, headers::encode(&name))),
-                );
-                if let (Some(schema), Some(arguments)) = (mirrored, params.get("arguments")) {
-                    headers::mirror(schema, arguments, &mut headers);
-                }
-            }
-        }
-        let (response, body) =
-            self.execute(Method::POST, headers, Some(message.encode())).await?.into_parts();
+        let build = || self.headers_for(message, mirrored);
+        let opening = matches!(message, Message::Request { method, .. } if method == "initialize");
+        let (response, body) = self.execute(Method::POST, build, message.encode().into()).await?.into_parts();
         if opening && let Some(session) = response.headers.get(headers::SESSION) {
             self.headers.write().insert(headers::SESSION, session.clone());
         }
@@ -144,6 +137,26 @@ impl Endpoint {
         }
     }
 
+    fn headers_for(&self, message: &Message, mirrored: Option<&Json>) -> HeaderMap {
+        let mut headers = self.headers.read().clone();
+        if let Message::Request { method, params, .. } = message {
+            if method == "initialize" {
+                headers.remove(headers::SESSION);
+                headers.remove(headers::VERSION);
+            } else if let Some(version) = params.object("_meta").string(meta::VERSION) {
+                headers.insert(headers::VERSION, headers::encode(&version));
+                headers.insert(headers::METHOD, headers::encode(method));
+                headers.extend(
+                    headers::name_of(method, params).map(|name| (headers::NAME, headers::encode(&name))),
+                );
+                if let (Some(schema), Some(arguments)) = (mirrored, params.get("arguments")) {
+                    headers::mirror(schema, arguments, &mut headers);
+                }
+            }
+        }
+        headers
+    }
+
     /// Opens the stream of messages that belong to no request, or goes on with one that was cut.
     pub async fn events(&self, last_id: Option<&str>) -> Result<EventStream, Failure> {
         let mut headers = self.headers.read().clone();
@@ -152,7 +165,7 @@ impl Endpoint {
         headers.extend(
             last_id.and_then(|id| Some((HeaderName::from_static("last-event-id"), id.try_into().ok()?))),
         );
-        let response = self.execute(Method::GET, headers, None).await?;
+        let response = self.execute(Method::GET, || headers.clone(), Bytes::new()).await?;
         if !response.status().is_success() || !is_events(response.headers()) {
             return Err(self.refusal(response.status()));
         }
@@ -162,31 +175,51 @@ impl Endpoint {
     pub async fn end_session(&self) {
         if self.session().is_some() {
             let headers = self.headers.read().clone();
-            tokio::time::timeout(Duration::from_secs(1), self.execute(Method::DELETE, headers, None))
-                .await
-                .ok();
+            tokio::time::timeout(
+                Duration::from_secs(1),
+                self.execute(Method::DELETE, || headers.clone(), Bytes::new()),
+            )
+            .await
+            .ok();
         }
     }
 
     async fn execute(
         &self,
         method: Method,
-        headers: HeaderMap,
-        body: Option<Vec<u8>>,
+        headers: impl Fn() -> HeaderMap,
+        body: Bytes,
     ) -> Result<http::Response<Body>, Failure> {
         let calling = method == Method::POST;
+        if let Some(pool) = self.pool.as_ref().filter(|pool| pool.is_usable()) {
+            match pool.send(method.clone(), headers(), body.clone()).await {
+                Ok(Some(response)) => return Ok(response.map(Body::wrap)),
+                Ok(None) => {}
+                Err(Unanswered::Unreached(error)) => return Err(self.unanswered(&error, true, calling)),
+                Err(Unanswered::Lost(error)) => return Err(self.unanswered(&error, false, calling)),
+            }
+        }
         let mut request = reqwest::Request::new(method, self.url.clone());
-        (*request.headers_mut(), *request.body_mut()) = (headers, body.map(Body::from));
-        self.client.execute(request).await.map(Into::into).map_err(|error| {
-            let (unreached, why) = (error.is_connect(), faults::cause(&error.without_url()));
-            if !unreached {
-                return Failure::Uncertain(self.calls.lost(&why));
-            }
-            if calling {
-                self.calls.report_end(&why);
-            }
-            Failure::NotStarted(self.calls.lost(&why))
-        })
+        (*request.headers_mut(), *request.body_mut()) = (headers(), calling.then(|| body.into()));
+        let response = Box::pin(GENERAL.as_ref().map_err(|why| self.calls.lost(why))?.execute(request)).await;
+        let response = response.map_err(reqwest::Error::without_url);
+        response.map(Into::into).map_err(|error| self.unanswered(&error, error.is_connect(), calling))
+    }
+
+    fn unanswered(
+        &self,
+        error: &(dyn std::error::Error + 'static),
+        unreached: bool,
+        calling: bool,
+    ) -> Failure {
+        let why = faults::cause(error);
+        if !unreached {
+            return Failure::Uncertain(self.calls.lost(&why));
+        }
+        if calling {
+            self.calls.report_end(&why);
+        }
+        Failure::NotStarted(self.calls.lost(&why))
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, Failure> {

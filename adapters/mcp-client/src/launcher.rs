@@ -1,18 +1,16 @@
-use std::{
-    ffi::OsString,
-    sync::{Arc, OnceLock},
-};
+use std::{ffi::OsString, sync::Arc};
 
 use arbora_invoke::async_trait;
 use arbora_kernel::Error;
 use fleet_runtime::{Events, Launcher, ServerSpec, ToolServer, Transport};
+use mcp_wire::Line;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     calls::Calls,
     exchange::Channel,
     handshake::{greet, initialize},
-    http::{self, Endpoint, status_of},
+    http::{Endpoint, status_of},
     link::Link,
     listener::pump,
     process::{Process, Program},
@@ -22,14 +20,12 @@ use crate::{
 pub struct McpLauncher {
     inherited: Vec<(OsString, OsString)>,
     result_bytes: usize,
-    /// Built on first use: loading the system's certificates takes longer than the rest of a start.
-    client: OnceLock<Result<reqwest::Client, String>>,
 }
 
 impl McpLauncher {
     /// `inherited` is the environment that every child starts from.
     pub fn new(inherited: Vec<(OsString, OsString)>, result_bytes: usize) -> Self {
-        Self { inherited, result_bytes, client: OnceLock::new() }
+        Self { inherited, result_bytes }
     }
 }
 
@@ -46,8 +42,7 @@ impl Launcher for McpLauncher {
                 spawn(&Program { command, args, inherited: &self.inherited, env, cwd }, calls).await?
             }
             Transport::Http { url, headers, sse } => {
-                let client = self.client.get_or_init(http::client).clone()?;
-                connect(Endpoint::new(calls(), client, url, headers)?.into(), *sse).await?
+                connect(Endpoint::new(calls(), url, headers)?.into(), *sse).await?
             }
         };
         Ok(Arc::new(link))
@@ -96,10 +91,10 @@ async fn connect(endpoint: Arc<Endpoint>, sse: bool) -> Result<Link, String> {
 async fn connect_sse(endpoint: &Endpoint) -> Result<Link, String> {
     let calls = endpoint.calls.clone();
     let mut stream = endpoint.events(None).await.map_err(|failure| reason(failure.into_error()))?;
-    let (name, path) = stream.next(&calls).await.map_err(|failure| reason(failure.into_error()))?;
-    if name.as_deref() != Some("endpoint") {
-        return Err("its stream did not start with an endpoint".into());
-    }
+    let path = match stream.next(&calls).await.map_err(|failure| reason(failure.into_error()))? {
+        (Some(name), Line::Whole(path)) if name == "endpoint" => path,
+        _ => return Err("its stream did not start with an endpoint".into()),
+    };
     let wire = Wire::Http(endpoint.for_messages(&String::from_utf8_lossy(&path))?.into());
     let mut channel = Channel { calls: calls.clone(), wire: wire.clone(), modern: false };
     let stream = AbortOnDropHandle::new(tokio::spawn(async move {

@@ -9,6 +9,7 @@ mod http;
 mod launcher;
 mod link;
 mod listener;
+mod pool;
 mod process;
 mod sse;
 mod wire;

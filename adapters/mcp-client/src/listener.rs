@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use arbora_invoke::Failure;
 use arbora_kernel::{Json, Object};
 use fleet_runtime::Request;
-use mcp_wire::{LIST_FILTERS, Line, Message};
+use mcp_wire::{LIST_FILTERS, Message};
 use tokio::{
     sync::oneshot,
     time::{Instant, sleep, timeout},
@@ -83,7 +83,7 @@ async fn get(channel: &Channel, on_open: impl FnOnce()) -> Failure {
 pub async fn pump(mut stream: EventStream, calls: &Arc<Calls>, wire: &Wire) -> Failure {
     loop {
         match stream.next(calls).await {
-            Ok((_, data)) => calls.receive_line(Line::Whole(data), wire),
+            Ok((_, line)) => calls.receive_line(line, wire),
             Err(failure) => return failure,
         }
     }

@@ -65,8 +65,7 @@ fn text(arguments: &mut Object, key: &str) -> Result<Option<String>, Error> {
 impl Context {
     /// The call, and for a preview the params that it is about.
     pub fn verb_call(&self, verb: Verb, arguments: Json) -> Result<(Call, Option<Json>), Error> {
-        let mut arguments = Object::parse(arguments.bytes())
-            .map_err(|_| Error::invalid("the arguments must be an object"))?;
+        let mut arguments = Object::params(&arguments)?;
         let (op, intent) = (text(&mut arguments, "op")?, text(&mut arguments, "intent")?);
         let (plan_ref, key) = (text(&mut arguments, "plan_ref")?, text(&mut arguments, "idempotency_key")?);
         let mut params = arguments.take("params").map_or(Json::EMPTY, Json::unquoted_object);

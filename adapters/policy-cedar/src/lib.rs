@@ -91,6 +91,10 @@ impl Policy for CedarPolicy {
         self.candidates(Action::Call, resource).any(|rule| rule.reads_arguments)
     }
 
+    fn is_always_up(&self) -> bool {
+        true
+    }
+
     fn narrows(&self) -> bool {
         // A condition can fail to evaluate, and so refuse, even in a permit.
         let can_refuse = |rule: &Rule| !rule.permits() || rule.policy.non_scope_constraints().is_some();

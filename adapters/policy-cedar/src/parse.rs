@@ -32,6 +32,8 @@ pub fn rules(file: &str, text: &str) -> Result<Vec<Rule>, ParseError> {
             .into_iter()
             .flatten()
             .fold(errors.to_string(), |message, hint| format!("{message}; {hint}"));
+        // Cedar quotes the token that it stopped at, and a string there may be a secret.
+        let message = message.split('"').step_by(2).collect::<Vec<_>>().join("\"…\"");
         error(label.map_or(0, |label| label.offset()), message)
     })?;
     if let Some(offset) = set.templates().map(|template| start(template.loc())).min() {

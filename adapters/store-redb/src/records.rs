@@ -1,13 +1,18 @@
-//! The tables in the database, and how batches are read from and applied to them.
+//! The tables in the database, and how batches are applied to them.
+//!
+//! A small group of batches is one row of the journal table, so its commit writes few pages. The journal is
+//! folded into the main table when it has grown, and when the database opens. Most rows of a governed write are
+//! deleted again before then, and never reach the main table.
 
-use std::ops::{Bound, Range};
+use std::ops::Range;
 
-use arbora_kernel::store::{Batch, Change, Entry, Expect, Scan, StoreError, Version};
-use bytes::Bytes;
+use arbora_kernel::store::{Batch, Change, Expect, StoreError, Version};
 use redb::{
     Database, Error, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition, TableError,
     WriteTransaction,
 };
+
+use crate::view::{Changes, View};
 
 pub const FORMAT: u64 = 1;
 pub const FORMAT_KEY: &str = "format";
@@ -16,9 +21,15 @@ const CEILING_KEY: &str = "version_ceiling";
 /// Versions are reserved in blocks, so that an ordinary commit touches one table.
 const VERSION_BLOCK: u64 = if cfg!(test) { 4 } else { 1 << 20 };
 
-type Stored = (Version, &'static [u8]);
+/// A group with more bytes than this goes straight to the main table.
+const JOURNAL_ROW_BYTES: usize = 60 << 10;
+/// Bounds the memory that unfolded changes take.
+const JOURNAL_BYTES: usize = if cfg!(test) { 600 } else { 2 << 20 };
+
+pub type Stored = (Version, &'static [u8]);
 pub const META: TableDefinition<&str, u64> = TableDefinition::new("meta");
 const RECORDS: TableDefinition<&str, Stored> = TableDefinition::new("records");
+const JOURNAL: TableDefinition<u64, Vec<(&str, Option<Stored>)>> = TableDefinition::new("journal");
 
 pub type Outcome = Result<Version, StoreError>;
 
@@ -35,6 +46,14 @@ pub struct Records {
     database: Database,
     /// Reserved and not yet given out.
     versions: Range<Version>,
+    /// About the size of the journal, which also numbers its rows.
+    journal_bytes: usize,
+}
+
+/// What a commit did to the view.
+pub enum Committed {
+    Journalled(Changes),
+    Folded,
 }
 
 impl Records {
@@ -42,52 +61,97 @@ impl Records {
     pub fn new(database: Database) -> Result<Self, Error> {
         let transaction = database.begin_write()?;
         transaction.open_table(META)?.insert(FORMAT_KEY, FORMAT)?;
-        transaction.open_table(RECORDS)?;
+        {
+            let (mut table, journal) = (transaction.open_table(RECORDS)?, transaction.open_table(JOURNAL)?);
+            for row in journal.iter()? {
+                row?.1.value().into_iter().try_for_each(|change| apply(&mut table, change))?;
+            }
+        }
+        transaction.delete_table(JOURNAL)?;
         let versions = reserve_versions(&transaction)?;
         transaction.commit()?;
-        Ok(Self { database, versions })
+        Ok(Self { database, versions, journal_bytes: 0 })
     }
 
-    pub fn snapshot(&self) -> Result<Snapshot, Error> {
-        Ok(Snapshot(self.database.begin_read()?.open_table(RECORDS)?))
+    /// The main table, as of the last commit.
+    pub fn table(&self) -> Result<ReadOnlyTable<&'static str, Stored>, Error> {
+        Ok(self.database.begin_read()?.open_table(RECORDS)?)
     }
 
     /// Applies each batch whose expectations hold after those before it. Nothing is written until the
     /// transaction commits.
-    pub fn stage<'a>(
+    pub fn stage(
         &mut self,
-        batches: impl Iterator<Item = &'a Batch>,
-    ) -> Result<(WriteTransaction, Vec<Outcome>), Error> {
+        view: &View,
+        batches: Vec<Batch>,
+    ) -> Result<(WriteTransaction, Committed, Vec<Outcome>), Error> {
         let transaction = self.database.begin_write()?;
-        let mut table = transaction.open_table(RECORDS)?;
-        let outcomes = batches.map(|batch| {
-            if !holds(&table, batch)? {
-                return Ok(Err(StoreError::Conflict));
+        let (mut changes, mut outcomes, mut bytes) = (Changes::new(), Vec::with_capacity(batches.len()), 0);
+        for batch in batches {
+            if !holds(view, &changes, &batch)? {
+                outcomes.push(Err(StoreError::Conflict));
+                continue;
             }
             if self.versions.is_empty() {
                 self.versions = reserve_versions(&transaction)?;
             }
             let version = self.versions.next().expect("a block of versions is not empty");
-            for write in &batch.0 {
-                match &write.change {
-                    Change::Put(value) => table.insert(&*write.key, (version, &**value))?,
-                    Change::Delete => table.remove(&*write.key)?,
-                    Change::Keep => None,
+            for write in batch.0 {
+                let change = match write.change {
+                    Change::Put(value) => Some((version, value)),
+                    Change::Delete => None,
+                    Change::Keep => continue,
                 };
+                bytes += write.key.len() + change.as_ref().map_or(0, |(_, value)| value.len()) + 32;
+                changes.insert(write.key, change);
             }
-            Ok(Ok(version))
-        });
-        let outcomes = outcomes.collect::<Result<_, Error>>()?;
-        drop(table);
-        Ok((transaction, outcomes))
+            outcomes.push(Ok(version));
+        }
+        if !outcomes.iter().any(Result::is_ok) {
+            return Ok((transaction, Committed::Journalled(changes), outcomes));
+        }
+        let grown = self.journal_bytes + bytes + 1;
+        if bytes <= JOURNAL_ROW_BYTES && grown <= JOURNAL_BYTES {
+            self.journal_bytes = grown;
+            transaction
+                .open_table(JOURNAL)?
+                .insert(self.journal_bytes as u64, rows(&changes).collect::<Vec<_>>())?;
+            return Ok((transaction, Committed::Journalled(changes), outcomes));
+        }
+        {
+            let mut table = transaction.open_table(RECORDS)?;
+            let earlier = rows(&view.recent).filter(|(key, _)| !changes.contains_key(*key));
+            earlier.chain(rows(&changes)).try_for_each(|change| apply(&mut table, change))?;
+        }
+        transaction.delete_table(JOURNAL)?;
+        self.journal_bytes = 0;
+        Ok((transaction, Committed::Folded, outcomes))
     }
 }
 
-fn holds(table: &Table<&str, Stored>, batch: &Batch) -> Result<bool, Error> {
+type Row<'a> = (&'a str, Option<(Version, &'a [u8])>);
+
+fn rows(changes: &Changes) -> impl Iterator<Item = Row<'_>> {
+    changes
+        .iter()
+        .map(|(key, change)| (key.as_str(), change.as_ref().map(|(version, value)| (*version, &value[..]))))
+}
+
+fn apply(table: &mut Table<&str, Stored>, (key, change): Row<'_>) -> Result<(), Error> {
+    match change {
+        Some(stored) => table.insert(key, stored)?,
+        None => table.remove(key)?,
+    };
+    Ok(())
+}
+
+fn holds(view: &View, staged: &Changes, batch: &Batch) -> Result<bool, Error> {
     for write in batch.0.iter().filter(|write| write.expect != Expect::Any) {
-        let found =
-            table.get(&*write.key)?.map_or(Expect::Absent, |stored| Expect::Version(stored.value().0));
-        if found != write.expect {
+        let version = match staged.get(&write.key) {
+            Some(change) => change.as_ref().map(|(version, _)| *version),
+            None => view.get(&write.key)?.map(|entry| entry.version),
+        };
+        if version.map_or(Expect::Absent, Expect::Version) != write.expect {
             return Ok(false);
         }
     }
@@ -99,30 +163,4 @@ fn reserve_versions(transaction: &WriteTransaction) -> Result<Range<Version>, Er
     let start = meta.get(CEILING_KEY)?.map_or(1, |ceiling| ceiling.value());
     meta.insert(CEILING_KEY, start + VERSION_BLOCK)?;
     Ok(start..start + VERSION_BLOCK)
-}
-
-/// The records as one commit left them.
-pub struct Snapshot(ReadOnlyTable<&'static str, Stored>);
-
-impl Snapshot {
-    pub fn get(&self, key: &str) -> Result<Option<Entry>, Error> {
-        Ok(self.0.get(key)?.map(|stored| entry(key, stored.value())))
-    }
-
-    pub fn scan(&self, Scan { prefix, after, limit }: Scan<'_>) -> Result<Vec<Entry>, Error> {
-        let start = after.filter(|after| *after >= prefix).map_or(Bound::Included(prefix), Bound::Excluded);
-        let mut entries = Vec::new();
-        for record in self.0.range((start, Bound::Unbounded))?.take(limit) {
-            let (key, stored) = record?;
-            if !key.value().starts_with(prefix) {
-                break;
-            }
-            entries.push(entry(key.value(), stored.value()));
-        }
-        Ok(entries)
-    }
-}
-
-fn entry(key: &str, (version, value): (Version, &[u8])) -> Entry {
-    Entry { key: key.into(), value: Bytes::copy_from_slice(value), version }
 }

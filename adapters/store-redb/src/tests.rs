@@ -50,6 +50,35 @@ async fn records_and_versions_outlast_a_close_and_a_crash() {
 }
 
 #[tokio::test]
+async fn the_journal_and_the_table_read_as_one_map_through_folds_and_crashes() {
+    let (folder, model) = (TempDir::new().unwrap(), MemoryStore::default());
+    let mut store = open(&folder, "0").unwrap();
+    for step in 1..=400_u32 {
+        let [a, b, c, d, ..] = arbora_kernel::Digest::of(step.to_be_bytes()).0;
+        let (key, mut batch) = (|byte: u8| format!("{}/{}", byte % 2, byte % 23), Batch::default());
+        batch.put(key(a), step.to_string(), Expect::Any).delete(key(b), Expect::Any);
+        store.commit(batch.clone()).await.unwrap();
+        model.commit(batch).await.unwrap();
+        if step % 50 == 0 {
+            std::fs::copy(folder.path().join((step - 50).to_string()), folder.path().join(step.to_string()))
+                .unwrap();
+            store = open(&folder, &step.to_string()).unwrap();
+        }
+        let after = key(c);
+        let scan =
+            Scan { prefix: &after[..2], after: (d % 2 == 0).then_some(&*after), limit: usize::from(d % 13) };
+        let contents = |entries: Vec<Entry>| {
+            entries.into_iter().map(|entry| (entry.key, entry.value)).collect::<Vec<_>>()
+        };
+        assert_eq!(
+            contents(store.scan(scan).await.unwrap()),
+            contents(model.scan(scan).await.unwrap()),
+            "step {step}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn dropping_the_store_commits_what_is_queued() {
     let folder = TempDir::new().unwrap();
     let store = open(&folder, "store").unwrap();

@@ -34,7 +34,9 @@ impl Gate {
                 Error::new(Code::PolicyUnavailable, format!("the policy is unavailable: {down}"))
             })
         };
-        if query.arguments.is_some() && self.policy.reads_arguments(query.resource) {
+        if !self.policy.is_always_up()
+            || (query.arguments.is_some() && self.policy.reads_arguments(query.resource))
+        {
             return ask().map(Some);
         }
         let key = (query.caller.fingerprint(), query.action, query.resource.clone(), query.effect);

@@ -13,8 +13,8 @@ use std::{
 pub(crate) use admit::Progress;
 use arbora_durable::Base;
 use arbora_kernel::{
-    Caller, Code, Effect, Error, Object,
-    policy::{PermitAll, Policy},
+    Caller, Code, Effect, Error, Identity, Object,
+    policy::{Action, PermitAll, Policy, Resource},
     store::StoreError,
 };
 use arc_swap::ArcSwap;
@@ -87,6 +87,13 @@ impl Pipeline {
 
     pub fn viewer(&self, caller: Arc<Caller>, surface: Surface) -> Viewer {
         Viewer { caller, surface, gate: self.gate.load_full() }
+    }
+
+    /// Whether the policy and the audit writer are up, as any call needs them to be.
+    pub fn check_ready(&self) -> Result<(), Error> {
+        let probe = self.viewer(Caller::remote(Identity::agent("readiness")).into(), Surface::Rest);
+        probe.may(Action::Discover, &Resource::op("ops.ping"), Effect::Read)?;
+        self.audit.check_up()
     }
 
     /// Takes up what the last host left: writes that were cut off, and records that it did not seal.

@@ -7,7 +7,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::Json;
+use crate::{Error, Json};
 
 /// A JSON object split into its members, whose values stay raw. It lets a relay read or change one member
 /// of a large result without decoding the rest.
@@ -23,6 +23,18 @@ impl Object {
         let mut deserializer = serde_json::Deserializer::from_slice(bytes);
         let object = Self::seed(bytes).deserialize(&mut deserializer)?;
         deserializer.end().map(|()| object)
+    }
+
+    /// Reads a caller's params, in which a repeated key is a mistake that must not pass unseen.
+    pub fn params(json: &Json) -> Result<Self, Error> {
+        let object =
+            Self::parse(json.bytes()).map_err(|_| Error::invalid("the params must be a JSON object"))?;
+        let mut names: Vec<&[u8]> = object.0.iter().map(|(name, _)| &name[..]).collect();
+        names.sort_unstable();
+        if names.array_windows().any(|[left, right]| left == right) {
+            return Err(Error::invalid("the params cannot be read: a key is repeated"));
+        }
+        Ok(object)
     }
 
     /// Reads an object that is nested in `source`, in the same pass as what surrounds it.

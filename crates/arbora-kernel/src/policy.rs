@@ -126,6 +126,12 @@ pub trait Policy: Send + Sync + 'static {
 
     /// Whether any query can be refused.
     fn narrows(&self) -> bool;
+
+    /// Whether [`Policy::decide`] always gives a verdict. Only then are verdicts cached, so that nothing runs
+    /// on an old one while the policy is down.
+    fn is_always_up(&self) -> bool {
+        false
+    }
 }
 
 /// The default: whatever scopes allow.

@@ -181,7 +181,10 @@ impl Server {
             Ok(Transport::Stdio { .. }) => MOST_PROCESSES,
             Ok(Transport::Http { .. }) => MOST_SESSIONS,
             Err(why) => {
-                return Err(Error { retryable: false, ..self.unavailable(&format!("it is disabled: {why}")) });
+                return Err(Error {
+                    retryable: false,
+                    ..self.unavailable(&format!("it is disabled: {why}"))
+                });
             }
         };
         let (key, mut slots) = (self.slot_key(caller), self.slots.write());

@@ -89,8 +89,7 @@ impl Pipeline {
                         .with("server", Json::of(server))
                         .with("tool", Json::of(tool))
                         .with("arguments", params),
-                    None => Object::parse(params.bytes())
-                        .map_err(|_| Error::invalid("the params must be a JSON object"))?,
+                    None => Object::params(&params)?,
                 };
                 router.route(&viewer, params, routing).await?
             }

@@ -1,6 +1,6 @@
 //! Turns normalized text into the terms that are matched.
 
-use std::{collections::HashMap, hash::BuildHasher};
+use std::{cell::RefCell, collections::HashMap, hash::BuildHasher};
 
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
@@ -13,6 +13,7 @@ pub type TermMap<V> = HashMap<Term, V, foldhash::fast::FixedState>;
 
 /// A longer word is cut before it is stemmed.
 const WORD_BYTES: usize = 64;
+const CACHED_STEMS: usize = 14_000;
 
 pub fn hash(text: &str) -> Term {
     foldhash::quality::FixedState::default().hash_one(text)
@@ -63,7 +64,18 @@ fn continues_a_word(rest: &str) -> bool {
     rest.strip_prefix('s').unwrap_or(rest).starts_with(char::is_lowercase)
 }
 
+/// Tools repeat the same few hundred words, and stemming them is most of the work of indexing.
 fn stem(word: &str) -> Option<Term> {
+    thread_local!(static STEMS: RefCell<TermMap<Option<Term>>> = RefCell::default());
+    STEMS.with_borrow_mut(|stems| {
+        if stems.len() >= CACHED_STEMS {
+            stems.clear();
+        }
+        *stems.entry(hash(word)).or_insert_with(|| stem_anew(word))
+    })
+}
+
+fn stem_anew(word: &str) -> Option<Term> {
     // The stemmer would keep the `s` of `PDFs`.
     let acronym =
         word.strip_suffix('s').filter(|rest| rest.len() > 1 && rest.chars().all(char::is_uppercase));
