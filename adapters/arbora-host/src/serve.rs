@@ -47,6 +47,8 @@ pub async fn foreground(
     })?;
     binding.address = listener.local_addr()?;
     let host = Host::open(extensions, &folder, settings, Some(binding.clone())).await?;
+    let fleet = host.fleet.clone();
+    tokio::task::spawn_blocking(move || fleet.build_indexes());
     let api = Api::new(host.pipeline.clone(), host.tokens.clone(), host.mcp.clone(), host.site.clone());
     let (url, http) = (binding.url(), http_api::serve(api, listener, binding.tls, host.stopping.clone()));
     let ready = || {

@@ -55,7 +55,7 @@ impl Context {
         let names = self.server.fleet.server_names(&self.viewer());
         let servers = match names.len() {
             0 => "none".into(),
-            ..=MOST_NAMED => names.join(", "),
+            1..=MOST_NAMED => names.join(", "),
             all => format!("{} and {} more", names[..MOST_NAMED].join(", "), all - MOST_NAMED),
         };
         format!(

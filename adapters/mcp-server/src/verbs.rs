@@ -90,7 +90,7 @@ impl Context {
         }
         if !execute || (verb == Verb::Why && op != EXPLAIN) {
             let about = Object::new().with("op", Json::of(&op)).with("params", params.clone());
-            return Ok((self.call(EXPLAIN, about.to_json()), Some(params).filter(|_| !execute)));
+            return Ok((self.call(EXPLAIN, about.to_json()), (!execute).then_some(params)));
         }
         let call = self.call(op, params);
         Ok((Call { verb: Some(verb), plan_ref, idempotency_key: key.or(call.idempotency_key), ..call }, None))

@@ -98,6 +98,15 @@ impl Fleet {
             .for_each(|server| server.start_listing());
     }
 
+    /// Builds the search indexes ahead of the first search, which would otherwise do it. It takes a while, and is
+    /// for a thread of its own. It goes backwards, so that a search which comes meanwhile shares the work.
+    pub fn build_indexes(&self) {
+        for catalog in self.servers.load_full().values().rev().filter_map(|server| server.stored.load_full())
+        {
+            catalog.index();
+        }
+    }
+
     /// Waits for the first listings that are under way.
     pub async fn listed(&self) {
         for server in self.servers.load_full().values().filter(|server| server.is_pending()) {
@@ -117,12 +126,12 @@ impl Fleet {
         self.shared.tasks.wait().await;
     }
 
-    /// Whether `work` ended within `patience`.
-    pub(crate) async fn briefly(&self, patience: Duration, work: impl Future<Output = ()>) -> bool {
+    /// Waits for `work`, but no longer than `patience`.
+    pub(crate) async fn briefly(&self, patience: Duration, work: impl Future<Output = ()>) {
         tokio::select! {
             biased;
-            () = work => true,
-            () = self.shared.base.clock.sleep(patience) => false,
+            () = work => {}
+            () = self.shared.base.clock.sleep(patience) => {}
         }
     }
 }

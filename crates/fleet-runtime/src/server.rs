@@ -7,7 +7,7 @@ use std::{
 
 use arbora_durable::{Records, key};
 use arbora_kernel::{
-    Caller, Digest, Error, Object,
+    Caller, Digest, Error, Object, Timestamp,
     store::{Batch, Expect},
 };
 use arc_swap::{ArcSwap, ArcSwapOption};
@@ -43,6 +43,8 @@ pub(crate) struct Health {
     /// A start has ended, well or badly.
     pub attempted: bool,
     pub error: Option<String>,
+    /// When the first start began, while it lasts.
+    pub since: Option<Timestamp>,
 }
 
 pub(crate) struct Server {
@@ -168,7 +170,7 @@ impl Server {
     }
 
     fn slot_key(&self, caller: &Caller) -> Option<Digest> {
-        Some(caller.subject()).filter(|_| !self.spec.load().shared)
+        (!self.spec.load().shared).then(|| caller.subject())
     }
 
     pub fn existing_slot(&self, caller: &Caller) -> Option<Arc<Slot>> {
@@ -263,7 +265,7 @@ impl Server {
     }
 
     pub fn attempted(&self, error: Option<String>) {
-        self.health.send_replace(Health { attempted: true, error });
+        self.health.send_replace(Health { attempted: true, error, since: None });
     }
 
     pub fn announce(&self, audience: Option<Digest>, method: &str, params: Object) {

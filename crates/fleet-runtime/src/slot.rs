@@ -67,6 +67,9 @@ impl Slot {
             free
         });
         if claimed {
+            server.health.send_modify(|health| {
+                health.since = (!health.attempted).then(|| health.since.unwrap_or(now))
+            });
             server.shared.tasks.spawn(supervisor::run(server.clone(), self.clone()));
         }
     }

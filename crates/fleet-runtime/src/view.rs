@@ -124,17 +124,19 @@ impl Fleet {
         };
         servers.iter().filter(|server| server.is_unlisted()).for_each(|server| server.start_listing());
         let waiting: Vec<&Arc<Server>> = servers.iter().filter(unsettled).collect();
+        // A server that hangs holds up the first searches, and not each one until it times out.
+        let now = self.shared.base.clock.now();
+        let is_recent =
+            |server: &&&Arc<Server>| server.health.borrow().since.is_none_or(|since| now < since + BRIEF);
         let all = async {
-            for server in &waiting {
+            for server in waiting.iter().filter(is_recent) {
                 match child(server) {
                     Some(child) => child.signals.current().await,
                     None => drop(server.health.subscribe().wait_for(|health| health.attempted).await.is_ok()),
                 }
             }
         };
-        if self.briefly(BRIEF, all).await {
-            return Ok(Vec::new());
-        }
+        self.briefly(BRIEF, all).await;
         let named = |server: &Arc<Server>| {
             server.is_visible(viewer).map(|sees| sees.then(|| server.name.clone())).transpose()
         };

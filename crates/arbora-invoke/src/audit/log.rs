@@ -70,7 +70,7 @@ impl Audit {
         batch.record(
             format!("{PENDING}{:014x}{order:08x}", record.time.as_microsecond()),
             record,
-            Expect::Absent,
+            Expect::Any,
         );
         let committed = self.base.store.commit(batch).await;
         self.dirty.notify_one();

@@ -54,7 +54,7 @@ impl Admitted {
 
     /// The one tenant that this caller administers, or none for the owner, who administers all.
     pub fn tenant_limit(&self) -> Option<&str> {
-        Some(self.caller().tenant.as_str()).filter(|_| !self.caller().is_owner())
+        (!self.caller().is_owner()).then(|| self.caller().tenant.as_str())
     }
 
     pub fn request_id(&self) -> &str {

@@ -1,6 +1,6 @@
 //! The inverted index of one server's documents.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
 use super::{
     names::Names,
@@ -48,10 +48,9 @@ pub struct Index {
 impl Index {
     pub fn build<'a>(documents: impl IntoIterator<Item = Document<'a>>) -> Self {
         let mut index = Self::default();
-        let mut lists = BTreeMap::<Term, Vec<Posting>>::new();
+        let (mut counts, mut postings) = (TermMap::<[u8; FIELDS]>::default(), Vec::new());
         for (Document { id, name, group, description, details }, document) in documents.into_iter().zip(0..) {
             let texts = [name, group, description, details].map(|text| normalize(text, FIELD_BYTES));
-            let mut counts = TermMap::<[u8; FIELDS]>::default();
             let mut lengths = [0u16; FIELDS];
             for (field, text) in texts.iter().enumerate() {
                 terms::each(text, |term| {
@@ -61,17 +60,18 @@ impl Index {
                 });
                 index.total_lengths[field] += usize::from(lengths[field]);
             }
-            for (term, counts) in counts {
-                lists.entry(term).or_default().push(Posting { document, counts, lengths });
-            }
+            postings
+                .extend(counts.drain().map(|(term, counts)| (term, Posting { document, counts, lengths })));
             index.names.add(index.ids.len(), &normalize(id, FIELD_BYTES), &texts[0]);
             index.ids.push(id.into());
         }
-        for (term, list) in lists {
-            let start = index.postings.len() as u32;
-            index.postings.extend(list);
-            index.terms.insert(term, start..index.postings.len() as u32);
+        postings.sort_unstable_by_key(|(term, posting)| (*term, posting.document));
+        let mut end = 0;
+        for list in postings.chunk_by(|left, right| left.0 == right.0) {
+            end += list.len() as u32;
+            index.terms.insert(list[0].0, end - list.len() as u32..end);
         }
+        index.postings = postings.into_iter().map(|(_, posting)| posting).collect();
         index.postings.shrink_to_fit();
         index
     }

@@ -75,7 +75,7 @@ impl Handler for ToolCall {
             self.lease.as_ref().ok_or_else(|| Error::new(Code::Internal, "an explanation cannot be run"))?;
         let name = self.tool.definition.get("name").cloned().unwrap_or(Json::NULL);
         let params = Object::new().with("name", name).with("arguments", permit.arguments().raw().clone());
-        let mirrored = Some(&self.tool.target.schema).filter(|_| self.tool.mirrors_arguments);
+        let mirrored = self.tool.mirrors_arguments.then_some(&self.tool.target.schema);
         lease
             .request(Request {
                 method: "tools/call",
