@@ -5,6 +5,7 @@ mod audit;
 mod configuration;
 mod conformance;
 mod crash;
+mod drift;
 mod effects;
 mod faults;
 mod fleet;

@@ -27,6 +27,7 @@ use crate::{
     reload::Reload,
     settings::{Binding, Settings},
     system::System,
+    variables::Variables,
 };
 
 const TIDY_INTERVAL: Duration = Duration::from_mins(1);
@@ -38,6 +39,7 @@ pub struct Host {
     pub mcp: Arc<McpServer>,
     pub site: Arc<ArcSwap<Site>>,
     pub config: ArcSwap<Config>,
+    pub variables: ArcSwap<Variables>,
     pub stopping: CancellationToken,
     binding: Option<Binding>,
     extensions: Arbora,
@@ -61,9 +63,16 @@ impl Host {
         binding: Option<Binding>,
     ) -> Result<Arc<Self>> {
         let config = &settings.config;
-        let key =
-            host_key(&config.auth.signing_key_file.clone().unwrap_or_else(|| folder.path.join("host.key")))?;
-        let path = folder.path.join("arbora.redb");
+        let (key_file, path) = (
+            &config.auth.signing_key_file.clone().unwrap_or_else(|| folder.path.join("host.key")),
+            folder.path.join("arbora.redb"),
+        );
+        if path.exists() && !key_file.exists() {
+            let why =
+                "the key that signed the stored state is missing; put it there, or use a new data folder";
+            return Err(Fault::at(key_file)(why));
+        }
+        let key = host_key(key_file)?;
         let store = RedbStore::open(&path, config.store.cache_bytes).map_err(Fault::at(&path))?;
         let store = (extensions.store)(Arc::new(store));
         let base = Base { store, clock: Arc::new(System), entropy: Arc::new(System), key: key.into() };
@@ -92,12 +101,23 @@ impl Host {
             let pipeline = Pipeline::new(base, registry, approvals);
             let mcp = McpServer::new(pipeline.clone(), fleet.clone(), entropy, stopping.clone());
             let (site, config) = (Arc::default(), ArcSwap::from_pointee(config));
-            Self { pipeline, fleet, tokens, mcp, site, config, stopping, binding, extensions }
+            Self {
+                pipeline,
+                fleet,
+                tokens,
+                mcp,
+                site,
+                config,
+                variables: ArcSwap::default(),
+                stopping,
+                binding,
+                extensions,
+            }
         })
     }
 
     /// Puts settings into effect. The policy goes first, so that no new server is served under the old one.
-    pub async fn apply(&self, Settings { config, policy, issuer }: Settings) -> Changes {
+    pub async fn apply(&self, Settings { config, policy, issuer, variables, .. }: Settings) -> Changes {
         config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         for server in &config.servers {
             server
@@ -112,7 +132,13 @@ impl Host {
         self.binding.as_ref().inspect(|binding| self.site.store(binding.site(&config).into()));
         let changes = self.fleet.configure(config.servers.clone()).await;
         self.config.store(config.into());
+        self.variables.store(variables.into());
         changes
+    }
+
+    /// A client started it, and it ends with the last one.
+    pub fn is_on_demand(&self) -> bool {
+        self.binding.is_none()
     }
 
     /// The person at the command line, who holds each scope by name.

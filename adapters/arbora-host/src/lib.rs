@@ -37,6 +37,7 @@ mod reload;
 mod serve;
 mod settings;
 mod system;
+mod variables;
 
 use std::{process::ExitCode, sync::Arc};
 

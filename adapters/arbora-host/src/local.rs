@@ -10,11 +10,11 @@ pub mod stdio;
 use std::path::{Path, PathBuf};
 
 use arbora_kernel::Json;
-pub use attach::{Connection, attach, take_over};
+pub use attach::{Connection, attach, attach_alike, take_over};
 use serde::{Deserialize, Serialize};
 pub use server::{listen, serve};
 
-use crate::{fault::Result, folder::Folder};
+use crate::{fault::Result, folder::Folder, variables::Variables};
 
 /// What a host that was started on demand prints once it listens.
 pub const READY: &str = "ready";
@@ -58,9 +58,24 @@ struct Hello {
 
 #[derive(Serialize, Deserialize)]
 pub struct Welcome {
+    pub pid: u32,
+    pub on_demand: bool,
+    pub variables: Variables,
     pub request_bytes: usize,
     /// Of the configuration files as the host last read them.
     pub config_digest: arbora_kernel::Digest,
+}
+
+impl Welcome {
+    /// How to give this host the variables of this process.
+    pub fn remedy(&self) -> String {
+        match self.on_demand {
+            true => "run `arbora reload` where it is set as it should be, to give the host that value".into(),
+            false => {
+                format!("start `arbora serve` (process {}) again where it is set as it should be", self.pid)
+            }
+        }
+    }
 }
 
 /// The params of a command's request.

@@ -1,25 +1,34 @@
 use std::sync::Weak;
 
 use arbora_config::Config;
-use arbora_invoke::{Confirm, Failure, NoParams, Operation, Permit, Principals, Spec, Verb, async_trait};
+use arbora_invoke::{Confirm, Failure, Operation, Permit, Principals, Spec, Verb, async_trait};
 use arbora_kernel::Error;
 use fleet_runtime::Changes;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use crate::{host::Host, settings::Settings};
+use crate::{host::Host, settings::Settings, variables::Values};
 
 pub struct Reload {
     host: Weak<Host>,
-    /// The configuration that the host started with. Its lock keeps reloads in order.
-    started_with: Mutex<Config>,
+    started_with: Config,
+    /// What earlier reloads brought. Its lock keeps reloads in order.
+    given: Mutex<Values>,
 }
 
 impl Reload {
     pub fn new(host: Weak<Host>, started_with: Config) -> Self {
-        Self { host, started_with: started_with.into() }
+        Self { host, started_with, given: Mutex::default() }
     }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Params {
+    /// The owner's values of the variables that the configuration reads. A host that was started on demand takes them.
+    #[serde(default)]
+    variables: Values,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -33,7 +42,7 @@ pub struct Reloaded {
 
 #[async_trait]
 impl Operation for Reload {
-    type Params = NoParams;
+    type Params = Params;
     type Output = Reloaded;
     const SPEC: Spec = Spec::write(
         "ops.reload",
@@ -44,12 +53,17 @@ impl Operation for Reload {
     .administrative(Principals::LocalTenant)
     .confirm(Confirm::Plan);
 
-    async fn run(&self, _: Permit, _: NoParams) -> Result<Reloaded, Failure> {
-        let (old, host) = (self.started_with.lock().await, self.host.upgrade());
+    async fn run(&self, permit: Permit, params: Params) -> Result<Reloaded, Failure> {
+        let (old, mut given, host) = (&self.started_with, self.given.lock().await, self.host.upgrade());
         let host = host.ok_or_else(|| Error::unavailable("the host is stopping"))?;
-        let settings = Settings::load(old.path.as_deref()).map_err(|fault| {
+        let mut values = given.clone();
+        if host.is_on_demand() && permit.caller().is_owner() {
+            values.extend(params.variables);
+        }
+        let settings = Settings::load(old.path.as_deref(), &values).map_err(|fault| {
             Error::invalid(format!("{}\nThe running configuration is unchanged.", fault.message))
         })?;
+        *given = values;
         let new = &settings.config;
         let fixed = [
             ("auth.signing_key_file", old.auth.signing_key_file != new.auth.signing_key_file),

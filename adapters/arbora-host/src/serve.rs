@@ -19,6 +19,7 @@ use crate::{
     local::{self, Place, READY},
     settings::{Binding, Settings},
     system::start_log,
+    variables::Values,
 };
 
 /// How long calls under way may take to end once the host is stopping.
@@ -32,7 +33,7 @@ pub async fn foreground(
     bind_host: Option<String>,
     port: Option<u16>,
 ) -> Result {
-    let settings = Settings::load(place.config.as_deref())?;
+    let settings = Settings::load(place.config.as_deref(), &Values::new())?;
     let mut http = settings.config.http.clone();
     (http.host, http.port) = (bind_host.unwrap_or(http.host), port.unwrap_or(http.port));
     let mut binding = Binding::of(&http)?;
@@ -68,7 +69,7 @@ pub async fn foreground(
 /// reads from standard output whether it is ready or why not.
 pub async fn on_demand(extensions: Arbora, place: &Place) -> Result {
     let started = async {
-        let settings = Settings::load(place.config.as_deref())?;
+        let settings = Settings::load(place.config.as_deref(), &Values::new())?;
         start_log(settings.config.log.level);
         let folder = place.folder()?;
         let lock =
@@ -98,7 +99,7 @@ async fn run(
     };
     lock.set_len(0).and_then(|()| writeln!(lock, "{}", std::process::id()))?;
     folder.remove(ADDRESS_FILE);
-    let local = tokio::spawn(local::serve(host.clone(), local::listen(folder)?, http.is_none()));
+    let local = tokio::spawn(local::serve(host.clone(), local::listen(folder)?));
     let http = http.map(tokio::spawn);
     tokio::spawn(host.clone().maintain());
     ready()?;

@@ -9,7 +9,7 @@ use std::{
 use arbora_config::{Config, Http, Oidc};
 use arbora_kernel::{
     Digest,
-    policy::{PermitAll, Policy},
+    policy::{Class, PermitAll, Policy},
 };
 use auth_oidc::OidcVerifier;
 use http_api::{Site, Tls};
@@ -19,24 +19,38 @@ use policy_cedar::CedarPolicy;
 use crate::{
     fault::{Fault, Result},
     folder::read_key,
-    system::variable,
+    variables::{Values, Variables},
 };
 
 pub struct Settings {
     pub config: Config,
     pub policy: Arc<dyn Policy>,
     pub issuer: Option<Arc<dyn Issuer>>,
+    pub variables: Variables,
+    /// The tools that the policy names, each with the place of its rule.
+    pub named_tools: Vec<(String, String)>,
 }
 
 impl Settings {
-    pub fn load(path: Option<&Path>) -> Result<Self> {
-        let mut config = arbora_config::load(path, &variable)?;
+    pub fn load(path: Option<&Path>, given: &Values) -> Result<Self> {
+        let ((mut config, variables), mut named_tools) = (Variables::load(path, given)?, Vec::new());
         let policy: Arc<dyn Policy> = match &config.policy.file {
             Some(file) => {
                 let text = std::fs::read_to_string(file).map_err(Fault::at(file))?;
                 let name = file.file_name().unwrap_or_default().to_string_lossy();
                 let policy = CedarPolicy::parse(&name, &text).map_err(Fault::usage)?;
                 config.warnings.extend(policy.warnings());
+                for (place, class, id) in policy.named() {
+                    let server =
+                        if class == Class::Server { &id } else { id.split('/').next().unwrap_or_default() };
+                    if !config.servers.iter().any(|known| *known.name == *server) {
+                        config
+                            .warnings
+                            .push(format!("{place}: this matches nothing, as no server is named {server}"));
+                    } else if class == Class::Tool {
+                        named_tools.push((place, id));
+                    }
+                }
                 config.digest = Digest::of_parts([config.digest, Digest::of(&text)]);
                 Arc::new(policy)
             }
@@ -44,7 +58,7 @@ impl Settings {
         };
         config.auth.signing_key_file.as_deref().filter(|file| file.exists()).map(read_key).transpose()?;
         let issuer = config.auth.oidc.clone().map(issuer).transpose()?;
-        Ok(Self { config, policy, issuer })
+        Ok(Self { config, policy, issuer, variables, named_tools })
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Waiter {
     pub mailbox: Mailbox<Incoming>,
     /// The client whose call it is. Arbora's own requests have none.
     pub client: Option<u64>,
+    /// How many questions from a common channel it was given.
+    asked: AtomicU64,
 }
 
 pub struct Calls {
@@ -64,7 +66,7 @@ impl Calls {
     pub fn open(&self, client: Option<u64>) -> Result<(u64, Arc<Waiter>), Error> {
         let (id, waiter) = (
             self.next_id.fetch_add(1, Ordering::Relaxed),
-            Arc::new(Waiter { mailbox: Mailbox::default(), client }),
+            Arc::new(Waiter { mailbox: Mailbox::default(), client, asked: 0.into() }),
         );
         self.waiters.lock().as_mut().map_err(|why| self.lost(why))?.insert(id, waiter.clone());
         Ok((id, waiter))
@@ -158,14 +160,9 @@ impl Calls {
             Message::Request { id, method, .. } if method == "ping" => {
                 wire.post(Message::Response { id: id.clone(), outcome: Ok(Object::new()) });
             }
-            Message::Request { id, .. } => match sole_client(&self.candidates()) {
-                Some(owner) => owner.mailbox.offer(Incoming::Message(message)),
-                None => drop(tokio::spawn(self.clone().attribute(
-                    self.candidates(),
-                    id.clone(),
-                    message,
-                    wire.clone(),
-                ))),
+            Message::Request { id, .. } => match self.candidates() {
+                calls if calls.len() == 1 => calls[0].1.ask(message),
+                calls => drop(tokio::spawn(self.clone().attribute(calls, id.clone(), message, wire.clone()))),
             },
         }
     }
@@ -178,18 +175,39 @@ impl Calls {
         question: Message,
         wire: Wire,
     ) {
-        let deadline = Instant::now() + AMBIGUITY;
-        while !calls.is_empty() && Instant::now() < deadline {
+        let since = Instant::now();
+        while !calls.is_empty() && since.elapsed() < AMBIGUITY {
             sleep(Duration::from_millis(20)).await;
             calls
                 .retain(|(id, _)| self.waiters.lock().as_ref().is_ok_and(|waiters| waiters.contains_key(id)));
-            if let Some(owner) = sole_client(&calls) {
-                return owner.mailbox.offer(Incoming::Message(question));
+            // Among one client's calls, the quick ones get time to end, and the rest take questions in turn.
+            if (calls.len() == 1 || (since.elapsed() > AMBIGUITY / 8 && sole_client(&calls).is_some()))
+                && let Some((_, owner)) =
+                    calls.iter().min_by_key(|(_, waiter)| waiter.asked.load(Ordering::Relaxed))
+            {
+                return owner.ask(question);
             }
         }
-        let why = "the gateway cannot tell which of its clients this request is for";
-        wire.post(Message::error(id, RpcError::new(ErrorCode::INVALID_REQUEST, why)));
+        wire.post(unattributed(id));
     }
+}
+
+impl Waiter {
+    fn ask(&self, question: Message) {
+        self.asked.fetch_add(1, Ordering::Relaxed);
+        self.mailbox.offer(Incoming::Message(question));
+    }
+}
+
+/// The answer to a question that no call in flight can take.
+pub fn unattributed(id: Json) -> Message {
+    Message::error(
+        id,
+        RpcError::new(
+            ErrorCode::INVALID_REQUEST,
+            "the gateway has no call in flight that this request can be for",
+        ),
+    )
 }
 
 /// The latest call, if all are one client's.

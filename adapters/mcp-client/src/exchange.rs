@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    calls::{Calls, Incoming, Waiter, number},
+    calls::{Calls, Incoming, Waiter, number, unattributed},
     faults,
     http::Answers,
     wire::Wire,
@@ -95,11 +95,11 @@ impl Channel {
                         .peer
                         .filter(|peer| open < MOST_QUESTIONS && peer.can_answer(&question))
                         .cloned();
-                    let (wire, waiter) = (self.wire.clone(), exchange.waiter.clone());
+                    let (mut owed, waiter) = (Owed(self.wire.clone(), Some(id)), exchange.waiter.clone());
                     open += 1;
                     questions.retain(|question: &AbortOnDropHandle<()>| !question.is_finished());
                     questions.push(AbortOnDropHandle::new(tokio::spawn(async move {
-                        wire.post(Message::Response { id, outcome: answer(peer, question).await });
+                        owed.pay(answer(peer, question).await);
                         waiter.mailbox.push(Incoming::Answered);
                     })));
                 }
@@ -143,6 +143,25 @@ impl Channel {
             request.params.clone()
         } else {
             request.params.clone().with("_meta", meta.to_json())
+        }
+    }
+}
+
+/// A question that the server waits on. It is refused if its call ends first, so the server never hangs.
+struct Owed(Wire, Option<Json>);
+
+impl Owed {
+    fn pay(&mut self, outcome: Result<Object, RpcError>) {
+        if let Some(id) = self.1.take() {
+            self.0.post(Message::Response { id, outcome });
+        }
+    }
+}
+
+impl Drop for Owed {
+    fn drop(&mut self) {
+        if let Some(id) = self.1.take() {
+            self.0.post(unattributed(id));
         }
     }
 }
@@ -224,6 +243,11 @@ impl Drop for Exchange<'_> {
         if self.channel.calls.close(self.id).is_some() && self.cancellable {
             let params = Object::new().with("requestId", Json::of(&self.id));
             self.channel.wire.post(Message::notification("notifications/cancelled", params));
+        }
+        while let Some(unread) = self.waiter.mailbox.try_pop() {
+            if let Incoming::Message(Message::Request { id, .. }) = unread {
+                self.channel.wire.post(unattributed(id));
+            }
         }
     }
 }

@@ -13,7 +13,7 @@ mod warnings;
 
 use arbora_kernel::{
     Digest,
-    policy::{Action, Policy, PolicyDown, Query, Resource, Verdict},
+    policy::{Action, Class, Policy, PolicyDown, Query, Resource, Verdict},
 };
 use cedar_policy_core::{evaluator::Evaluator, extensions::Extensions};
 pub use parse::ParseError;
@@ -45,6 +45,11 @@ impl CedarPolicy {
     /// Likely mistakes, each with its place and its remedy.
     pub fn warnings(&self) -> Vec<String> {
         warnings::of(&self.rules)
+    }
+
+    /// The servers, and what they offer, that rules name: each with its rule's place, its class and its id.
+    pub fn named(&self) -> Vec<(String, Class, String)> {
+        self.rules.iter().flat_map(warnings::named).collect()
     }
 
     /// The rules whose scope admits this action on this resource.

@@ -42,6 +42,17 @@ pub fn of(rules: &[Rule]) -> Vec<String> {
     warnings
 }
 
+pub fn named(rule: &Rule) -> Vec<(String, Class, String)> {
+    let name = |part: &Expr| {
+        let ExprKind::Lit(Literal::EntityUID(uid)) = part.expr_kind() else { return None };
+        let class = CLASSES
+            .into_iter()
+            .find(|class| *class != Class::Op && NAMES.class(*class) == uid.entity_type())?;
+        Some((rule.place.clone(), class, uid.eid().as_ref().to_owned()))
+    };
+    rule.policy.condition_ref().subexpressions().filter_map(name).collect()
+}
+
 fn unknown_name(part: &Expr) -> Option<String> {
     match part.expr_kind() {
         ExprKind::Lit(Literal::EntityUID(uid)) => unknown_entity(uid),

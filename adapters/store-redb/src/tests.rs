@@ -83,7 +83,9 @@ async fn dropping_the_store_commits_what_is_queued() {
     let folder = TempDir::new().unwrap();
     let store = open(&folder, "store").unwrap();
     for key in 0..50 {
-        let _ = store.commit(put(&key.to_string())).as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        let mut commit = store.commit(put(&key.to_string()));
+        // It gives way once, and is then queued.
+        let _ = (0..2).any(|_| commit.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready());
     }
     drop(store);
     let all = Scan { prefix: "", after: None, limit: 100 };

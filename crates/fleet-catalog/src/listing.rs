@@ -74,6 +74,10 @@ impl Listing {
         self.items(List::Tools).iter().zip(self.fingerprints.iter().copied())
     }
 
+    pub fn tool_names(&self) -> Vec<String> {
+        self.items(List::Tools).iter().map(name).collect()
+    }
+
     /// Replaces a list. An item with no name, or with the name of an earlier one, is left out with a warning.
     pub fn set(&mut self, list: List, mut items: Vec<Json>) {
         let (mut seen, listed) = (HashSet::new(), items.len());
@@ -115,7 +119,6 @@ impl Listing {
         if self.fingerprints == newer.fingerprints {
             return Vec::new();
         }
-        let name = |tool: &Json| Object::split(tool).string("name").unwrap_or_default().into_owned();
         let newer: BTreeMap<String, Digest> =
             newer.tools().map(|(tool, fingerprint)| (name(tool), fingerprint)).collect();
         let changed = |(name, old): &(String, Digest)| newer.get(name).map_or(and_gone, |new| new != old);
@@ -125,4 +128,8 @@ impl Listing {
             .map(|(name, _)| name)
             .collect()
     }
+}
+
+fn name(tool: &Json) -> String {
+    Object::split(tool).string("name").unwrap_or_default().into_owned()
 }

@@ -31,6 +31,7 @@ pub struct Changes {
     pub added: Vec<String>,
     pub restarted: Vec<String>,
     pub removed: Vec<String>,
+    pub disabled: Vec<String>,
     pub unchanged: Vec<String>,
 }
 
@@ -73,8 +74,12 @@ impl Fleet {
                     old.remove(&name).expect("it was just found")
                 }
                 known => {
-                    if known.is_some() { &mut changes.restarted } else { &mut changes.added }
-                        .push(name.to_string());
+                    match (known, &spec.transport) {
+                        (_, Err(_)) => &mut changes.disabled,
+                        (Some(_), _) => &mut changes.restarted,
+                        (None, _) => &mut changes.added,
+                    }
+                    .push(name.to_string());
                     Server::open(self.shared.clone(), spec).await
                 }
             };

@@ -108,13 +108,20 @@ impl Transport {
 
 /// Patterns over tool names.
 #[derive(Clone, Debug, Default)]
-pub struct Globs(GlobSet);
+pub struct Globs(GlobSet, Vec<Glob>);
 
 impl Globs {
     pub fn new<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, globset::Error> {
         let globs: Result<Vec<Glob>, _> =
             patterns.into_iter().map(|pattern| Glob::new(pattern.as_ref())).collect();
-        GlobSet::new(globs?).map(Self)
+        let globs = globs?;
+        Ok(Self(GlobSet::new(&globs)?, globs))
+    }
+
+    /// The patterns that match none of `names`.
+    pub fn unmatched<'a>(&'a self, names: &[String]) -> impl Iterator<Item = &'a str> + use<'a> {
+        let matched: BTreeSet<usize> = names.iter().flat_map(|name| self.0.matches(name)).collect();
+        self.1.iter().enumerate().filter(move |(at, _)| !matched.contains(at)).map(|(_, glob)| glob.glob())
     }
 
     pub fn matches(&self, name: &str) -> bool {

@@ -98,3 +98,16 @@ async fn a_question_to_the_user_never_hangs() {
     // A REST caller cannot be asked.
     assert_eq!(alice.tool("lab/elicit", json!({"text": "Fifth?"})).await.refusal()["code"], "SERVER_ERROR");
 }
+
+#[tokio::test]
+async fn a_question_outlasts_the_quick_calls_that_its_client_makes_beside_it() {
+    let lab = Lab::new();
+    let host = Host::start(lab.table("lab")).await;
+    let mcp = host.caller("alice").await.mcp(Era::Legacy).await;
+    for _ in 0..10 {
+        let quick = || mcp.verb("ask", "lab/read", json!({}));
+        let (asked, ..) =
+            tokio::join!(mcp.verb("act", "lab/elicit", json!({"text": "Go on?"})), quick(), quick());
+        assert_eq!(asked.data(), &mcp.answer);
+    }
+}

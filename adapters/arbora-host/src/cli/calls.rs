@@ -70,8 +70,9 @@ pub async fn call(
     idempotency_key: Option<String>,
     plan_ref: Option<String>,
 ) -> Result {
-    let envelope =
-        session.send(&call.op, &Invocation { params: call.json()?, idempotency_key, plan_ref }).await?;
+    let params = call.json()?;
+    session.attach_alike().await?;
+    let envelope = session.send(&call.op, &Invocation { params, idempotency_key, plan_ref }).await?;
     let result = session.printed(&envelope)?;
     if session.target.json {
         return Ok(());

@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use arbora_config::Config;
 use arbora_kernel::Json;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,6 +13,7 @@ use super::{
 use crate::{
     fault::{Fault, Result},
     settings::{Binding, Settings},
+    variables::Values,
 };
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -52,12 +52,12 @@ impl Checks {
 
 pub async fn run(session: &mut Session<'_>) -> Result {
     let (place, mut checks) = (session.target.local("doctor")?, Checks::default());
-    let checked = match Settings::load(place.config.as_deref())
+    let checked = match Settings::load(place.config.as_deref(), &Values::new())
         .and_then(|settings| Binding::of(&settings.config.http).map(|_| settings))
     {
         Ok(settings) => {
             files(&settings, &mut checks);
-            host(session, &settings.config, &mut checks).await.map_err(|fault| ("host", fault))
+            host(session, &settings, &mut checks).await.map_err(|fault| ("host", fault))
         }
         Err(fault) => Err(("configuration", fault)),
     };
@@ -111,8 +111,18 @@ fn files(Settings { config, policy, .. }: &Settings, checks: &mut Checks) {
     }
 }
 
-async fn host(session: &mut Session<'_>, config: &Config, checks: &mut Checks) -> Result {
-    if session.local().await?.welcome.config_digest != config.digest {
+async fn host(session: &mut Session<'_>, settings: &Settings, checks: &mut Checks) -> Result {
+    let welcome = &session.local().await?.welcome;
+    let remedy = welcome.remedy();
+    for name in welcome.variables.conflicts() {
+        checks.found(
+            Status::Warning,
+            "host",
+            format!("it has another value of {name} than this shell"),
+            &remedy,
+        );
+    }
+    if welcome.config_digest != settings.config.digest {
         checks.found(
             Status::Warning,
             "host",
@@ -139,11 +149,26 @@ async fn host(session: &mut Session<'_>, config: &Config, checks: &mut Checks) -
             "check each of `arbora effects`, and settle it",
         );
     }
+    eprintln!("Starting each server, for at most its `start_timeout`...");
     let fleet: Value =
         session.fetch("fleet.servers.list", json!({"wait": true, "probe": true})).await?.decode()?;
     for server in items(&fleet["servers"]) {
         let (name, error) = (plain(&server["name"]), plain(&server["error"]));
         let about = format!("server {name}");
+        let lacks = |id: &str| {
+            let tool = id.strip_prefix(&name).and_then(|rest| rest.strip_prefix('/'));
+            tool.is_some_and(|tool| {
+                server["offered"].as_array().is_some_and(|tools| !tools.contains(&tool.into()))
+            })
+        };
+        for (place, id) in settings.named_tools.iter().filter(|(_, id)| lacks(id)) {
+            checks.found(
+                Status::Warning,
+                "policy",
+                format!("{place}: this matches nothing, as there is no tool {id}"),
+                "correct the name",
+            );
+        }
         match server["state"].as_str() {
             Some("failed") => checks.found(
                 Status::Problem,
@@ -152,19 +177,14 @@ async fn host(session: &mut Session<'_>, config: &Config, checks: &mut Checks) -
                 "correct its entry or install what it needs, then run `arbora reload`",
             ),
             Some("disabled") if error != arbora_config::SWITCHED_OFF => {
-                checks.found(
-                    Status::Problem,
-                    &about,
-                    error,
-                    "give the host what it needs and start the host again, or switch the server off",
-                );
+                checks.found(Status::Problem, &about, error, format!("{remedy}, or switch the server off"));
             }
             Some("disabled") => checks.ok(&about, error),
             _ => checks.ok(&about, format!("{} tools", server["tools"])),
         }
-        items(&server["warnings"]).iter().for_each(|warning| {
-            checks.found(Status::Warning, &about, plain(warning), "tell the server's makers")
-        });
+        items(&server["warnings"])
+            .iter()
+            .for_each(|warning| checks.found(Status::Warning, &about, plain(warning), ""));
     }
     Ok(())
 }

@@ -11,7 +11,10 @@ use super::{
     print::{self, items, plain, say, table},
     session::Session,
 };
-use crate::fault::{Fault, Result};
+use crate::{
+    fault::{Fault, Result},
+    variables::{Values, Variables},
+};
 
 pub async fn run(session: &mut Session<'_>, command: Option<Servers>, wait: bool) -> Result {
     let file = |session: &Session<'_>| -> Result<PathBuf> {
@@ -107,6 +110,7 @@ pub async fn reload(session: &mut Session<'_>) -> Result {
             ("added", "Added"),
             ("restarted", "Restarted"),
             ("removed", "Removed"),
+            ("disabled", "Disabled"),
             ("needs_restart", "Only a restart of the host applies"),
         ] {
             let names: Vec<String> = items(&reloaded[key]).iter().map(plain).collect();
@@ -118,5 +122,11 @@ pub async fn reload(session: &mut Session<'_>) -> Result {
             .iter()
             .try_for_each(|warning| say(format_args!("Warning: {}", plain(warning))))
     };
-    session.report("ops.reload", json!({}), show).await.map(drop)
+    // A file that cannot be read is for the host to report.
+    let read = session
+        .target
+        .local("reload")
+        .and_then(|place| Variables::load(place.config.as_deref(), &Values::new()));
+    let variables = read.map(|(_, variables)| variables.here()).unwrap_or_default();
+    session.report("ops.reload", json!({"variables": variables}), show).await.map(drop)
 }

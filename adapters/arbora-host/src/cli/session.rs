@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{args::Target, print};
 use crate::{
     fault::{Fault, Result},
-    local::{Connection, Invocation, Purpose, attach},
+    local::{Connection, Invocation, Purpose, attach, attach_alike},
     system::variable,
 };
 
@@ -40,6 +40,14 @@ impl<'a> Session<'a> {
             None => attach(&self.target.place()?, Purpose::Command).await?,
         };
         Ok(self.local.insert(connection))
+    }
+
+    /// Readies a local host for calling tools.
+    pub async fn attach_alike(&mut self) -> Result {
+        if self.target.url().is_none() {
+            self.local = Some(attach_alike(&self.target.place()?, Purpose::Command).await?);
+        }
+        Ok(())
     }
 
     pub async fn send(&mut self, op: &str, invocation: &Invocation) -> Result<Envelope> {

@@ -101,6 +101,28 @@ pub async fn attach(place: &Place, purpose: Purpose) -> Result<Connection> {
     .await
 }
 
+/// Attaches for calling tools, which must not reach servers that run with other variables than this process has.
+pub async fn attach_alike(place: &Place, purpose: Purpose) -> Result<Connection> {
+    let mut pause = RETRY;
+    loop {
+        let connection = attach(place, purpose.clone()).await?;
+        let conflicts = connection.welcome.variables.conflicts();
+        if conflicts.is_empty() {
+            return Ok(connection);
+        }
+        if !connection.welcome.on_demand || pause > Duration::from_secs(1) {
+            let (names, remedy) = (conflicts.join(", "), connection.welcome.remedy());
+            return Err(Fault::usage(format!(
+                "the running host has another value of {names}; {remedy}, or use another --data-dir"
+            )));
+        }
+        // The host of the previous command may be about to exit.
+        drop(connection);
+        pause *= 4;
+        sleep(pause).await;
+    }
+}
+
 async fn start(place: &Place, folder: &Folder) -> Result {
     // Through a shell that exits at once, so that ending this client's process tree does not end the host.
     let mut command = Command::new("/bin/sh");

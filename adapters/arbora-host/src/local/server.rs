@@ -15,6 +15,7 @@ use crate::{
     fault::{Fault, Result},
     folder::Folder,
     host::Host,
+    variables::Variables,
 };
 
 /// How long a host that was started on demand waits for the client that started it.
@@ -25,8 +26,9 @@ pub fn listen(folder: &Folder) -> Result<UnixListener> {
     UnixListener::bind(folder.socket()).map_err(Fault::at(&folder.path))
 }
 
-/// Serves until the host stops and its clients have left. With `on_demand`, their leaving stops the host.
-pub async fn serve(host: Arc<Host>, listener: UnixListener, on_demand: bool) {
+/// Serves until the host stops and its clients have left. Their leaving stops a host that was started on demand.
+pub async fn serve(host: Arc<Host>, listener: UnixListener) {
+    let on_demand = host.is_on_demand();
     let (mut clients, mut patience) = (JoinSet::new(), FIRST_CLIENT);
     loop {
         // A listing may take longer than the command that began it, and the next command wants its result.
@@ -62,7 +64,14 @@ fn welcome(host: &Host, hello: &Hello, on_demand: bool) -> Result<Welcome, Strin
              use the same --config, or another --data-dir"
         ));
     }
-    Ok(Welcome { request_bytes: config.limits.request_bytes, config_digest: config.digest })
+    let variables = Variables::clone(&host.variables.load());
+    Ok(Welcome {
+        pid,
+        on_demand,
+        variables,
+        request_bytes: config.limits.request_bytes,
+        config_digest: config.digest,
+    })
 }
 
 async fn converse(host: Arc<Host>, stream: UnixStream, on_demand: bool) -> io::Result<()> {

@@ -14,7 +14,7 @@ use tokio::{
     sync::mpsc,
 };
 
-use super::{Connection, Place, Purpose, attach, attach::UNBOUNDED};
+use super::{Connection, Place, Purpose, attach, attach::UNBOUNDED, attach_alike};
 use crate::fault::Result;
 
 /// The id of requests that are sent again to a new host. The client has had their answers.
@@ -31,7 +31,7 @@ struct Session {
 
 pub async fn serve(place: &Place, server: Option<String>) -> Result {
     let purpose = Purpose::Mcp { server };
-    let connection = attach(place, purpose.clone()).await?;
+    let connection = attach_alike(place, purpose.clone()).await?;
     let mut from_client =
         lines_of(BufReader::with_capacity(64 << 10, tokio::io::stdin()), connection.welcome.request_bytes);
     let (to_client, lines) = mpsc::channel(64);

@@ -91,7 +91,12 @@ impl Audit {
     /// Chains and signs every record so far.
     pub async fn seal(&self) -> Result<(), StoreError> {
         let _sealing = self.sealing.lock().await;
-        let mut noted = mem::take(&mut *self.backlog.lock());
+        let mut noted = {
+            // The next backlog will be about as long, and growing it would copy it many times.
+            let mut backlog = self.backlog.lock();
+            let next = Vec::with_capacity(backlog.len() * 5 / 4);
+            mem::replace(&mut *backlog, next)
+        };
         let result = loop {
             match self.seal_page(&noted).await {
                 Ok(more) => {

@@ -39,6 +39,9 @@ struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
     warnings: Vec<String>,
+    /// For administrators: the name of every tool that it lists, hidden or not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offered: Option<Vec<String>>,
     /// Shown to the owner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pids: Option<Vec<u32>>,
@@ -59,15 +62,24 @@ fn report(server: &Server, permit: &Permit, viewer: Option<&Viewer>) -> Result<R
         None => catalog.iter().flat_map(|catalog| catalog.tools.clone()).collect(),
     };
     let unchecked = tools.iter().filter(|tool| tool.target.schema_fault().is_some());
-    let warnings =
+    let mut warnings: Vec<String> =
         (catalog.iter().flat_map(|catalog| catalog.listing.warnings()).map(|warning| spec.redact(warning)))
             .chain(unchecked.map(|tool| {
                 format!("the schema of {} does not compile, so its arguments go unchecked", tool.name)
             }))
             .collect();
+    let offered = catalog.filter(|_| viewer.is_none()).map(|catalog| catalog.listing.tool_names());
+    if let Some(offered) = &offered {
+        let rules =
+            [&spec.deny].into_iter().chain(&spec.allow).chain(spec.effects.iter().map(|(globs, _)| globs));
+        let unmatched = rules.flat_map(|globs| globs.unmatched(offered));
+        warnings.extend(
+            unmatched.map(|pattern| format!("the configured pattern {pattern} matches none of its tools")),
+        );
+    }
     let pids =
         permit.caller().is_owner().then(|| children.iter().filter_map(|child| child.link.pid()).collect());
-    Ok(Report { name: server.name.clone(), state, tools: tools.len(), error, warnings, pids })
+    Ok(Report { name: server.name.clone(), state, tools: tools.len(), error, warnings, offered, pids })
 }
 
 #[derive(Serialize, JsonSchema)]
