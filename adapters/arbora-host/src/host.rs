@@ -77,8 +77,8 @@ impl Host {
         let store = (extensions.store)(Arc::new(store));
         let base = Base { store, clock: Arc::new(System), entropy: Arc::new(System), key: key.into() };
         let host = Self::compose(extensions, base, config.clone(), binding);
-        host.pipeline.recover().await.map_err(Fault::refused)?;
-        host.apply(settings).await;
+        let (recovered, _) = tokio::join!(host.pipeline.recover(), host.apply(settings));
+        recovered.map_err(Fault::refused)?;
         Ok(host)
     }
 

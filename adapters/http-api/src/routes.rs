@@ -3,13 +3,15 @@ use std::sync::Arc;
 use arbora_kernel::{Code, Error};
 use axum::{
     Router,
-    extract::{Path, Request, State},
+    body::Body,
+    extract::{Request, State},
     response::Response,
-    routing::{any, get, post},
+    routing::get,
 };
 use http::{HeaderValue, Method, StatusCode, header};
-use hyper::service::Service;
+use hyper::{body::Incoming, service::Service};
 use hyper_util::service::TowerToHyperService;
+use percent_encoding::percent_decode_str;
 
 use crate::{Api, auth::METADATA};
 
@@ -26,17 +28,6 @@ impl Routes {
             api.or_refuse("", api.resource_metadata(request.uri().path()))
         });
         let router = Router::new()
-            .route("/mcp", any(async |api: Shared, request| api.mcp(None, request).await))
-            .route(
-                "/mcp/servers/{name}",
-                any(async |api: Shared, Path(name): Path<String>, request| {
-                    api.mcp(Some(name), request).await
-                }),
-            )
-            .route(
-                "/api/v1/ops/{*op}",
-                post(async |api: Shared, Path(op): Path<String>, request| api.call(op, request).await),
-            )
             .route(
                 "/api/v1/registry",
                 get(async |api: Shared, request| api.or_refuse("", api.registry(request).await)),
@@ -60,13 +51,28 @@ impl Routes {
         Self { api, router: TowerToHyperService::new(router) }
     }
 
-    pub async fn answer(&self, request: Request<hyper::body::Incoming>) -> Response {
+    /// The paths that carry calls are matched here, which spares each call the router's boxes and extensions.
+    async fn route(&self, request: Request<Incoming>) -> Response {
+        let path = request.uri().path();
+        let below = |prefix| {
+            path.strip_prefix(prefix).map(|rest| percent_decode_str(rest).decode_utf8_lossy().into_owned())
+        };
+        if let Some(server) = (path == "/mcp").then_some(None).or_else(|| below("/mcp/servers/").map(Some)) {
+            return self.api.mcp(server, request.map(Body::new)).await;
+        }
+        if let Some(op) = below("/api/v1/ops/").filter(|_| request.method() == Method::POST) {
+            return self.api.call(op, request.map(Body::new)).await;
+        }
+        let Ok(response) = Box::pin(self.router.call(request)).await;
+        response
+    }
+
+    pub async fn answer(&self, request: Request<Incoming>) -> Response {
         if let Err(error) = self.api.site.load().check(request.headers()) {
             return self.api.refuse("", error);
         }
         let Some(origin) = request.headers().get(header::ORIGIN).cloned() else {
-            let Ok(response) = self.router.call(request).await;
-            return response;
+            return self.route(request).await;
         };
         // The origin is an allowed one, so its page may read the answer.
         let mut response = Response::default();
@@ -80,7 +86,7 @@ impl Routes {
                 .headers_mut()
                 .insert(header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, DELETE"));
         } else {
-            response = self.router.call(request).await.unwrap_or_else(|never| match never {});
+            response = self.route(request).await;
         }
         response.headers_mut().extend([
             (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin),

@@ -1,7 +1,7 @@
 use std::{cell::Cell, fmt};
 
 use serde::{
-    Deserializer,
+    Deserializer, Serialize, Serializer,
     de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value, map::Entry};
@@ -32,7 +32,7 @@ impl Arguments {
         &self.raw
     }
 
-    /// The arguments with keys sorted, and numbers beyond 64 bits rounded.
+    /// The arguments with numbers beyond 64 bits rounded.
     pub fn value(&self) -> &Value {
         &self.value
     }
@@ -46,9 +46,25 @@ impl Arguments {
     pub fn digest(&self) -> Digest {
         let mut text = Vec::with_capacity(self.raw.bytes().len());
         for view in [Some(&self.value), self.exact.as_ref()].into_iter().flatten() {
-            serde_json::to_writer(&mut text, view).expect("a value has a JSON form");
+            serde_json::to_writer(&mut text, &Sorted(view)).expect("a value has a JSON form");
         }
         Digest::of(text)
+    }
+}
+
+struct Sorted<'a>(&'a Value);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
+            Value::Object(members) => {
+                let mut members: Vec<_> = members.iter().map(|(key, value)| (key, Sorted(value))).collect();
+                members.sort_unstable_by_key(|(key, _)| *key);
+                serializer.collect_map(members)
+            }
+            scalar => scalar.serialize(serializer),
+        }
     }
 }
 
@@ -157,14 +173,14 @@ impl<'de> Visitor<'de> for Strict<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let inner = self.nested()?;
-        let mut members = Map::new();
+        // Room for a typical call, since growing a map hashes its keys again.
+        let mut members = Map::with_capacity(if self.depth == 0 { 7 } else { 0 });
         while let Some(key) = map.next_key::<String>()? {
             match members.entry(key) {
                 Entry::Vacant(slot) => slot.insert(map.next_value_seed(inner)?),
                 Entry::Occupied(_) => return Err(de::Error::custom("a key is repeated")),
             };
         }
-        members.sort_keys();
         Ok(Value::Object(members))
     }
 }

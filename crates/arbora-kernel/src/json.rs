@@ -47,7 +47,7 @@ impl Json {
     }
 
     pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.0)
+        str::from_utf8(&self.0).unwrap_or_default().into()
     }
 
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {

@@ -83,7 +83,7 @@ impl Catalog {
             let confirm = if effect == Effect::Destructive { Confirm::Approval } else { Confirm::None };
             let schema =
                 definition.get("inputSchema").cloned().unwrap_or(Json::literal(r#"{"type":"object"}"#));
-            let mirrors_arguments = schema.text().contains("x-mcp-header");
+            let mirrors_arguments = memchr::memmem::find(schema.bytes(), b"x-mcp-header").is_some();
             let target = Target::new(
                 Resource::offered(Class::Tool, server, &name),
                 effect,

@@ -14,7 +14,7 @@ pub struct Options {
     /// Measure only the rows whose names contain this, and what they are compared with
     #[arg(long, value_name = "SUBSTRING")]
     pub only: Option<String>,
-    /// One short round in place of three
+    /// One round in place of five
     #[arg(long)]
     pub quick: bool,
     /// The `arbora` to measure, in place of a fresh release build
@@ -36,7 +36,7 @@ pub struct Lab {
 
 impl Lab {
     pub fn new(options: Options) -> Result<Self> {
-        let (rounds, seconds) = if options.quick { (1, 1) } else { (3, 2) };
+        let (rounds, seconds) = if options.quick { (1, 1) } else { (5, 1) };
         Ok(Self { options, upstream: upstream::serve_http()?, rounds, round: Duration::from_secs(seconds) })
     }
 

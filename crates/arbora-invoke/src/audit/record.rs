@@ -1,4 +1,5 @@
 use arbora_kernel::{Digest, Effect, Kind, Timestamp};
+use jiff::fmt::temporal::DateTimePrinter;
 use serde::{Serialize, Serializer};
 
 use crate::Surface;
@@ -56,5 +57,5 @@ impl Record<'_> {
 }
 
 fn microseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(&format_args!("{time:.6}"))
+    serializer.serialize_str(&DateTimePrinter::new().precision(Some(6)).timestamp_to_string(time))
 }

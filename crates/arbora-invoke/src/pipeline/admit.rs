@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arbora_kernel::{
-    Arguments, Code, Digest, Error, Json, Object, Timestamp,
+    Arguments, Code, Digest, Effect, Error, Json, Object, Timestamp,
     limits::NAME_BYTES,
     policy::{Action, Class, Verdict},
 };
@@ -98,7 +98,10 @@ impl Pipeline {
         check_verb(call.verb, op, &target)?;
 
         let arguments = Arguments::parse(arguments)?;
-        let params_digest = Digest::of_parts([target.resource.id.as_bytes(), arguments.digest().as_ref()]);
+        // Only a write is ever compared with its repeats, so a read is digested as it was spelled.
+        let canonical = (target.effect != Effect::Read).then(|| arguments.digest());
+        let content = canonical.as_ref().map_or(&arguments.raw().bytes()[..], Digest::as_ref);
+        let params_digest = Digest::of_parts([target.resource.id.as_bytes(), content]);
         let params_digest = *progress.params_digest.insert(self.base.key.keyed(params_digest));
         target.validate(&arguments)?;
         let verdict = match &op.dispatch {
