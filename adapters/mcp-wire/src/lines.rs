@@ -28,7 +28,7 @@ impl Line {
             (&text[..text.len().min(EDGE_BYTES)], &text[text.len().saturating_sub(EDGE_BYTES)..]);
         let leading = memchr::memchr_iter(b',', head).map(|comma| [&head[..comma], b"}"].concat());
         let trailing = memchr::memrchr_iter(b',', tail).map(|comma| [b"{", &tail[comma + 1..]].concat());
-        leading.chain(trailing).find_map(|edge| Object::parse(&edge.into()).ok()?.take("id"))
+        leading.chain(trailing).find_map(|edge| Object::parse(&edge.into())?.take("id"))
     }
 }
 

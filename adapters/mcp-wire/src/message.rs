@@ -1,13 +1,7 @@
-use std::fmt;
-
 use arbora_kernel::{Json, Object};
 use bytes::Bytes;
 use rmcp::model::ErrorCode;
-use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{DeserializeSeed, IgnoredAny, MapAccess, Visitor},
-};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RpcError {
@@ -56,20 +50,28 @@ impl Message {
     /// Reads the text once, however large its payload is.
     pub fn parse(bytes: &Bytes) -> Result<Self, RpcError> {
         let invalid = |why| RpcError::new(ErrorCode::INVALID_REQUEST, why);
-        let mut deserializer = serde_json::Deserializer::from_slice(bytes);
-        let parts = deserializer
-            .deserialize_map(Parts::of(bytes))
-            .and_then(|parts| deserializer.end().map(|()| parts));
-        // The decoder's own message can quote a value.
-        let Parts { id, method, params, result, error, .. } =
-            parts.map_err(|error| match error.is_data() {
-                true => invalid("a message is one JSON-RPC object, whose params or result is an object"),
-                false => RpcError::new(
-                    ErrorCode::PARSE_ERROR,
-                    format!("not JSON, at line {} column {}", error.line(), error.column()),
-                ),
-            })?;
-        let params = params.unwrap_or_default();
+        let malformed = || match serde_json::from_slice::<IgnoredAny>(bytes) {
+            Ok(_) => {
+                invalid("a message is one JSON-RPC object in UTF-8, whose params or result is an object")
+            }
+            Err(error) => RpcError::new(
+                ErrorCode::PARSE_ERROR,
+                format!("not JSON, at line {} column {}", error.line(), error.column()),
+            ),
+        };
+        let (message, [params, result]) =
+            Object::parse_nested(bytes, ["params", "result"]).ok_or_else(malformed)?;
+        let payload = |name, split: Option<Object>| match message.get(name) {
+            Some(raw) if raw.is_null() => Ok(Some(Object::new())),
+            Some(raw) if !raw.is_object() => Err(malformed()),
+            _ => Ok(split),
+        };
+        let (params, result) = (payload("params", params)?.unwrap_or_default(), payload("result", result)?);
+        let method: Option<String> =
+            message.get("method").map_or(Ok(None), Json::decode).map_err(|_| malformed())?;
+        let error: Option<RpcError> =
+            message.get("error").map_or(Ok(None), Json::decode).map_err(|_| malformed())?;
+        let id = message.get("id").cloned();
         match (id, method, error, result) {
             (Some(id), Some(method), ..) if matches!(id.bytes()[0], b'"' | b'-' | b'0'..=b'9') => {
                 Ok(Self::Request { id, method, params })
@@ -113,82 +115,6 @@ impl Message {
         }
         line.push(b'\n');
         line
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(field_identifier, rename_all = "lowercase")]
-enum Member {
-    Id,
-    Method,
-    Params,
-    Result,
-    Error,
-    #[serde(other)]
-    Other,
-}
-
-struct Parts<'de> {
-    source: &'de Bytes,
-    id: Option<Json>,
-    method: Option<String>,
-    params: Option<Object>,
-    result: Option<Object>,
-    error: Option<RpcError>,
-}
-
-impl<'de> Parts<'de> {
-    fn of(source: &'de Bytes) -> Self {
-        Self { source, id: None, method: None, params: None, result: None, error: None }
-    }
-}
-
-impl<'de> Visitor<'de> for Parts<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a message")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(member) = map.next_key()? {
-            match member {
-                Member::Id => self.id = Some(Json::within(self.source, map.next_value::<&RawValue>()?)),
-                Member::Method => self.method = map.next_value()?,
-                Member::Params => self.params = Some(map.next_value_seed(Payload(self.source))?),
-                Member::Result => self.result = Some(map.next_value_seed(Payload(self.source))?),
-                Member::Error => self.error = map.next_value()?,
-                Member::Other => map.next_value().map(|IgnoredAny| ())?,
-            }
-        }
-        Ok(self)
-    }
-}
-
-/// An object, or `null` for an empty one.
-struct Payload<'de>(&'de Bytes);
-
-impl<'de> DeserializeSeed<'de> for Payload<'de> {
-    type Value = Object;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Object, D::Error> {
-        deserializer.deserialize_option(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Payload<'de> {
-    type Value = Object;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_none<E>(self) -> Result<Object, E> {
-        Ok(Object::new())
-    }
-
-    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Object, D::Error> {
-        Object::seed(self.0).deserialize(deserializer)
     }
 }
 

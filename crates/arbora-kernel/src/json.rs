@@ -23,7 +23,7 @@ impl Json {
     }
 
     /// Shares the part of `source` that `raw` was borrowed from.
-    pub fn within(source: &Bytes, raw: &RawValue) -> Self {
+    fn within(source: &Bytes, raw: &RawValue) -> Self {
         Self(source.slice_ref(raw.get().as_bytes()))
     }
 
@@ -38,8 +38,9 @@ impl Json {
         Self([b"[", &items.join(&b',')[..], b"]"].concat().into())
     }
 
-    pub(crate) fn assembled(bytes: Vec<u8>) -> Self {
-        Self(bytes.into())
+    /// `bytes` is known to be one value, with no space around it.
+    pub(crate) fn checked(bytes: Bytes) -> Self {
+        Self(bytes)
     }
 
     pub fn bytes(&self) -> &Bytes {

@@ -19,6 +19,7 @@ mod json;
 pub mod limits;
 mod object;
 pub mod policy;
+mod scan;
 pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;

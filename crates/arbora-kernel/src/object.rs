@@ -1,13 +1,9 @@
-use std::{borrow::Cow, fmt};
+use std::borrow::Cow;
 
 use bytes::Bytes;
-use serde::{
-    Deserializer, Serialize,
-    de::{self, DeserializeSeed, MapAccess, Visitor},
-};
-use serde_json::value::RawValue;
+use serde::Serialize;
 
-use crate::{Error, Json};
+use crate::{Error, Json, scan};
 
 /// A JSON object split into its members, whose values stay raw. It lets a relay read or change one member
 /// of a large result without decoding the rest.
@@ -19,27 +15,59 @@ impl Object {
         Self(Vec::new())
     }
 
-    pub fn parse(bytes: &Bytes) -> serde_json::Result<Self> {
-        let mut deserializer = serde_json::Deserializer::from_slice(bytes);
-        let object = Self::seed(bytes).deserialize(&mut deserializer)?;
-        deserializer.end().map(|()| object)
+    /// Gives none unless `bytes` is one JSON object.
+    pub fn parse(bytes: &Bytes) -> Option<Self> {
+        Self::parse_nested(bytes, []).map(|(object, [])| object)
+    }
+
+    /// Also splits the members with these names, if they are objects, in the same pass.
+    pub fn parse_nested<const N: usize>(
+        bytes: &Bytes,
+        names: [&str; N],
+    ) -> Option<(Self, [Option<Self>; N])> {
+        let mut nested = [const { None }; N];
+        let (object, end) = Self::read(bytes, scan::space(bytes, 0), |name, at| {
+            let Some(slot) =
+                names.iter().position(|wanted| name == wanted).filter(|_| bytes.get(at) == Some(&b'{'))
+            else {
+                return scan::value(bytes, at);
+            };
+            let (inner, end) = Self::read(bytes, at, |_, at| scan::value(bytes, at))?;
+            nested[slot] = Some(inner);
+            Some(end)
+        })?;
+        (scan::space(bytes, end) == bytes.len() && str::from_utf8(bytes).is_ok()).then_some((object, nested))
+    }
+
+    /// The object at `at`, and its end. `value_end` gets each member's name and the start of its value.
+    fn read(
+        bytes: &Bytes,
+        at: usize,
+        mut value_end: impl FnMut(&Bytes, usize) -> Option<usize>,
+    ) -> Option<(Self, usize)> {
+        let mut members = Vec::with_capacity(6);
+        let end = scan::object(bytes, at, |quoted, start| {
+            let name = match bytes[quoted.clone()].contains(&b'\\') {
+                true => serde_json::from_slice::<String>(&bytes[quoted]).ok()?.into(),
+                false => bytes.slice(quoted.start + 1..quoted.end - 1),
+            };
+            let end = value_end(&name, start)?;
+            members.push((name, Json::checked(bytes.slice(start..end))));
+            Some(end)
+        })?;
+        Some((Self(members), end))
     }
 
     /// Reads a caller's params, in which a repeated key is a mistake that must not pass unseen.
     pub fn params(json: &Json) -> Result<Self, Error> {
         let object =
-            Self::parse(json.bytes()).map_err(|_| Error::invalid("the params must be a JSON object"))?;
+            Self::parse(json.bytes()).ok_or_else(|| Error::invalid("the params must be a JSON object"))?;
         let mut names: Vec<&[u8]> = object.0.iter().map(|(name, _)| &name[..]).collect();
         names.sort_unstable();
         if names.array_windows().any(|[left, right]| left == right) {
             return Err(Error::invalid("the params cannot be read: a key is repeated"));
         }
         Ok(object)
-    }
-
-    /// Reads an object that is nested in `source`, in the same pass as what surrounds it.
-    pub fn seed<'de>(source: &'de Bytes) -> impl DeserializeSeed<'de, Value = Self> {
-        Members(source)
     }
 
     /// The members of `json`, or none if it is not an object.
@@ -128,58 +156,6 @@ impl Object {
     pub fn to_json(&self) -> Json {
         let mut out = Vec::new();
         self.write(&mut out);
-        Json::assembled(out)
-    }
-}
-
-struct Members<'de>(&'de Bytes);
-
-impl<'de> DeserializeSeed<'de> for Members<'de> {
-    type Value = Object;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Object, D::Error> {
-        deserializer.deserialize_map(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Members<'de> {
-    type Value = Object;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object, A::Error> {
-        let mut members = Vec::with_capacity(6);
-        while let Some(name) = map.next_key_seed(Name(self.0))? {
-            members.push((name, Json::within(self.0, map.next_value::<&RawValue>()?)));
-        }
-        Ok(Object(members))
-    }
-}
-
-struct Name<'de>(&'de Bytes);
-
-impl<'de> DeserializeSeed<'de> for Name<'de> {
-    type Value = Bytes;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Bytes, D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Name<'de> {
-    type Value = Bytes;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a member's name")
-    }
-
-    fn visit_borrowed_str<E: de::Error>(self, name: &'de str) -> Result<Bytes, E> {
-        Ok(self.0.slice_ref(name.as_bytes()))
-    }
-
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<Bytes, E> {
-        Ok(Bytes::copy_from_slice(name.as_bytes()))
+        Json::checked(out.into())
     }
 }

@@ -92,8 +92,9 @@ impl<'a> Session<'a> {
         let response = request.header("content-type", "application/json").send().await.map_err(unreached)?;
         let status = response.status();
         let body = response.bytes().await.map_err(unreached)?;
-        Object::parse(&body)
-            .map_err(|_| Fault::refused(format!("the remote host answered HTTP {status}, with no envelope")))
+        Object::parse(&body).ok_or_else(|| {
+            Fault::refused(format!("the remote host answered HTTP {status}, with no envelope"))
+        })
     }
 
     /// Runs an operation that the person asked for by name, and so confirms its plan for them.
