@@ -11,11 +11,14 @@ pub enum Surface {
     Mcp,
     Rest,
     Cli,
+    A2a,
+    /// An agent's own tool call.
+    Agent,
 }
 
 impl Surface {
     pub fn is_model_driven(self) -> bool {
-        self == Self::Mcp
+        matches!(self, Self::Mcp | Self::Agent)
     }
 }
 

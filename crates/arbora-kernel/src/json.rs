@@ -4,6 +4,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
 
+use crate::{Error, limits::JSON_DEPTH, scan};
+
 /// One valid JSON value, kept as the bytes that arrived. Cloning and slicing copy nothing, and big numbers,
 /// key order and unknown fields survive.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -69,6 +71,11 @@ impl Json {
     pub fn items(&self) -> Option<Vec<Json>> {
         let items: Vec<&RawValue> = self.decode().ok()?;
         Some(items.into_iter().map(|raw| Self::within(&self.0, raw)).collect())
+    }
+
+    pub fn check_depth(&self) -> Result<(), Error> {
+        let too_deep = || Error::invalid(format!("a value is nested deeper than the limit of {JSON_DEPTH}"));
+        scan::value_within(&self.0, 0, JSON_DEPTH).map(drop).ok_or_else(too_deep)
     }
 
     pub fn is_null(&self) -> bool {

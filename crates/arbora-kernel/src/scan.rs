@@ -70,7 +70,13 @@ fn name(text: &[u8], at: usize) -> Option<(usize, usize)> {
 }
 
 /// Any value, at any depth: what is open is kept on the heap.
-pub fn value(text: &[u8], mut at: usize) -> Option<usize> {
+pub fn value(text: &[u8], at: usize) -> Option<usize> {
+    value_within(text, at, usize::MAX)
+}
+
+/// A value that is inside at most `depth` objects and arrays that hold something.
+#[inline]
+pub fn value_within(text: &[u8], mut at: usize, depth: usize) -> Option<usize> {
     let mut closers = Vec::new();
     loop {
         let word = |word: &[u8]| text[at..].starts_with(word).then_some(at + word.len());
@@ -79,7 +85,7 @@ pub fn value(text: &[u8], mut at: usize) -> Option<usize> {
             opener @ (b'{' | b'[') => {
                 let (closer, inside) = (if opener == b'{' { b'}' } else { b']' }, space(text, at + 1));
                 if text.get(inside) != Some(&closer) {
-                    closers.push(closer);
+                    (closers.len() < depth).then(|| closers.push(closer))?;
                     at = if closer == b'}' { name(text, inside)?.1 } else { inside };
                     continue;
                 }
