@@ -1,4 +1,4 @@
-//! The holder of a token, on REST and on MCP over HTTP.
+//! The holder of a token, on REST, on MCP over HTTP and on A2A.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use reqwest::{Client, Method, RequestBuilder};
 use serde_json::{Value, json};
 
+use crate::a2a::{A2a, Binding};
 use crate::json::{decode, encode};
 use crate::mcp::{Era, Mcp};
 use crate::wait::{eventually, in_time};
@@ -71,7 +72,12 @@ impl Caller {
         Mcp::http(era, &self.url(&format!("/mcp/servers/{name}")), &self.token).await
     }
 
-    fn url(&self, path: &str) -> String {
+    /// A client of the default agent at `/a2a`.
+    pub fn a2a(&self, binding: Binding) -> A2a {
+        A2a::new(self.clone(), binding)
+    }
+
+    pub(crate) fn url(&self, path: &str) -> String {
         format!("{}{path}", self.base.lock())
     }
 }

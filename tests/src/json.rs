@@ -31,3 +31,8 @@ pub(crate) fn merge(into: &mut Value, from: &Value) {
         into[key] = value.clone();
     }
 }
+
+/// Removes a member of an object. An absent one is null.
+pub(crate) fn take(object: &mut Value, key: &str) -> Value {
+    object.as_object_mut().expect("an object").shift_remove(key).unwrap_or_default()
+}
