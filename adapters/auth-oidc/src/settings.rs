@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
-use arbora_kernel::Kind;
+use arbora_kernel::{Kind, net};
 use jsonwebtoken::{Algorithm, AlgorithmFamily};
-use url::{Host, Url};
+use url::Url;
 
 /// Each `_claim` is the name of a claim, or a dotted path such as `realm_access.roles`.
 #[derive(Clone, Debug)]
@@ -57,10 +57,5 @@ impl Settings {
 
 /// Whether nobody on the network can change what this URL answers.
 pub fn is_protected(url: &str) -> bool {
-    Url::parse(url).is_ok_and(|url| match (url.scheme(), url.host()) {
-        ("https", _) | ("http", Some(Host::Domain("localhost"))) => true,
-        ("http", Some(Host::Ipv4(address))) => address.is_loopback(),
-        ("http", Some(Host::Ipv6(address))) => address.is_loopback(),
-        _ => false,
-    })
+    Url::parse(url).is_ok_and(|url| net::is_protected(url.scheme(), url.host_str()))
 }

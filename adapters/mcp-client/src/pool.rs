@@ -11,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+use arbora_kernel::net;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use http_body_util::Full;
@@ -51,14 +52,9 @@ impl Pool {
     /// Gives none for an address that needs TLS, a proxy or credentials.
     pub fn to(url: &Url) -> Option<Self> {
         let (name, uri) = (url.host_str()?, url.as_str().parse().ok()?);
-        let local = name == "localhost"
-            || name
-                .trim_matches(['[', ']'])
-                .parse::<std::net::IpAddr>()
-                .is_ok_and(|address| address.is_loopback());
         if url.scheme() != "http"
             || url.authority().contains('@')
-            || !(local || Matcher::from_env().intercept(&uri).is_none())
+            || !(net::is_loopback(name) || Matcher::from_env().intercept(&uri).is_none())
         {
             return None;
         }
