@@ -34,6 +34,8 @@ pub struct Key {
     /// As TOML.
     pub example: Option<&'static str>,
     pub variable: Option<&'static str>,
+    /// The key whose value stands in for this one's.
+    fallback: Option<&'static str>,
 }
 
 impl Key {
@@ -45,12 +47,17 @@ impl Key {
             default: None,
             example: None,
             variable: None,
+            fallback: None,
         }
     }
 
     /// Text, numbers, booleans and arrays of them look the same in `Debug` as in TOML.
     pub fn or(self, default: impl Debug) -> Self {
         Self { default: Some(format!("{default:?}")), ..self }
+    }
+
+    pub fn or_key(self, name: &'static str) -> Self {
+        Self { fallback: Some(name), ..self }
     }
 
     pub fn example(self, toml: &'static str) -> Self {
@@ -71,7 +78,7 @@ impl Key {
     }
 
     fn written(&self, table: &Node) -> Result<Node> {
-        let given = table.get(self.name);
+        let given = table.get(self.fallback.filter(|_| !table.get(self.name).is_set()).unwrap_or(self.name));
         match &self.default {
             Some(default) if !given.is_set() => {
                 Ok(document::toml(&Node::loose("a default"), &format!("{}={default}", self.name))?
@@ -110,7 +117,7 @@ pub fn refuse_unknown(table: &Node, keys: &[Key]) -> Result<()> {
 }
 
 /// Declares a table. Each key has a type, calls on its [`Key`] in braces, and perhaps a test with the message
-/// for failing it. Fields after `plus` are not keys, and `then` checks the keys against each other.
+/// for failing it. Fields after `plus` are not keys and start as given, and `then` sees the whole table.
 macro_rules! section {
     (
         $(#[$meta:meta])*
@@ -118,7 +125,7 @@ macro_rules! section {
             $(#[doc = $doc:literal])+
             $key:ident: $type:ty { $($method:ident($argument:expr)),* } $(if $test:expr, else $message:literal)?;
         )*}
-        $(plus { $($(#[$extra_meta:meta])* $extra:ident: $extra_type:ty;)* })?
+        $(plus { $($(#[$extra_meta:meta])* $extra:ident: $extra_type:ty = $initial:expr;)* })?
         $(then $check:path)?
     ) => {
         $(#[$meta])*
@@ -145,9 +152,12 @@ macro_rules! section {
                         )?
                         Ok(value)
                     })?,)*
-                    $($($extra: Default::default(),)*)?
+                    $($($extra: $initial,)*)?
                 };
-                $($check(&section, table)?;)?
+                $(
+                    let mut section = section;
+                    $check(&mut section, table, env)?;
+                )?
                 Ok(section)
             }
         }

@@ -67,7 +67,9 @@ impl Dialect {
     pub fn of(root: &Node, is_json: bool) -> Self {
         let source = root.source();
         if !is_json {
-            let is_ours = fleet::root_keys().iter().any(|key| root.get(key.name).is_set());
+            // Codex has an `agents` table too.
+            let is_ours =
+                fleet::root_keys().iter().any(|key| key.name != "agents" && root.get(key.name).is_set());
             let is_codex = root.get("mcp_servers").is_set() || source.is_in(".codex");
             return if is_codex && !is_ours { Self::Codex } else { Self::Arbora };
         }

@@ -47,7 +47,12 @@ fn settings() -> String {
             out += "\n# [servers.docs]\n";
             out.extend(remote.into_iter().filter_map(setting));
         } else {
-            out += &format!("# [{name}]\n");
+            let member = match &*name {
+                "models" => ".default",
+                "agents" => ".reviewer",
+                _ => "",
+            };
+            out += &format!("# [{name}{member}]\n");
             out.extend(keys.iter().filter_map(setting));
         }
     }
@@ -58,9 +63,9 @@ fn settings() -> String {
 
 fn setting(key: &Key) -> Option<String> {
     let Shape::Value(_) = key.shape else { return None };
-    let (value, note) = match &key.default {
-        Some(default) => (default.as_str(), " # the default"),
-        None => (key.example?, ""),
+    let (value, note) = match key.example {
+        Some(example) => (example, ""),
+        None => (key.default.as_deref()?, " # the default"),
     };
     Some(format!("\n{}# {} = {value}{note}\n", comment(&key.about), key.name))
 }

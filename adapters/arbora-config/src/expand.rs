@@ -56,6 +56,17 @@ pub fn is_name(text: &str) -> bool {
     !text.is_empty() && !text.starts_with(|c: char| c.is_ascii_digit()) && text.chars().all(is_name_char)
 }
 
+/// The name of the variable that holds a credential, which people mistake for the place of its value.
+pub fn variable_name(node: &Node) -> crate::Result<&str> {
+    let name = node.text()?;
+    let is_token = name.len() > 24 && name.contains(char::is_lowercase) && name.contains(char::is_numeric);
+    if is_name(name) && !is_token {
+        Ok(name)
+    } else {
+        Err(node.error("must name a variable, not give its value; write the bare name, such as API_KEY"))
+    }
+}
+
 fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use arbora_kernel::{Digest, limits::NAME_BYTES};
+use arbora_kernel::{Digest, limits::NAME_BYTES, net};
 
 use crate::{
     Config, Env, Result, address,
@@ -167,5 +167,6 @@ fn is_arbora(name: &str, table: &Node) -> bool {
     let program = program.as_str().and_then(|command| command.rsplit(['/', '\\']).next());
     let url = table.get("url").as_str().and_then(address::web);
     matches!(program, Some("arbora" | "arbora.exe"))
-        || name.eq_ignore_ascii_case("arbora") && url.is_some_and(|url| address::is_loopback(&url))
+        || name.eq_ignore_ascii_case("arbora")
+            && url.is_some_and(|url| url.host_str().is_some_and(net::is_loopback))
 }

@@ -11,6 +11,7 @@
 //! ```
 
 mod address;
+mod agents;
 mod declare;
 mod dialect;
 mod document;
@@ -22,6 +23,7 @@ mod expand;
 mod fleet;
 mod folders;
 mod harness;
+mod models;
 mod node;
 mod reference;
 mod secrets;
@@ -36,12 +38,14 @@ use arbora_kernel::Digest;
 
 pub use crate::{
     address::is_protected,
+    agents::{Agent, FLEET_AGENT},
     error::ConfigError,
     examples::examples,
     folders::{default_config, default_data_dir},
+    models::{KeyVariable, ModelProfile},
     reference::reference,
     server::SWITCHED_OFF,
-    settings::{Audit, Auth, Config, Http, Level, Limits, Log, Oidc, Policy, Search, Store},
+    settings::{Audit, Auth, Config, Http, Level, Limits, Log, Oidc, Policy, Push, Search, Store, Tasks},
     variables::{VARIABLES, Variable, inherited_environment},
 };
 use crate::{declare::Section, dialect::Dialect, document::Document, fleet::Fleet, node::Node};

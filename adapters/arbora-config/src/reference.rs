@@ -14,7 +14,7 @@ pub fn reference() -> String {
     let root = fleet::root_keys();
     let mut settings = rows(&root);
     for (name, about, keys) in declare::tables("", &root) {
-        let name = if name == "servers" { "servers.NAME" } else { &name };
+        let name = if matches!(&*name, "servers" | "models" | "agents") { name + ".NAME" } else { name };
         settings += &format!("\n### `[{name}]`\n\n{about}\n\n{}", rows(keys));
     }
     let variables = VARIABLES

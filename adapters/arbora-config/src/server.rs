@@ -8,7 +8,7 @@ use std::{
 };
 
 use arbora_kernel::{Digest, Effect, Identity};
-use fleet_runtime::{ServerSpec, Transport};
+use fleet_runtime::{Globs, ServerSpec, Transport};
 use http::{HeaderName, HeaderValue};
 
 use crate::{
@@ -47,9 +47,9 @@ section! {
         transport: String { or("http") }
             if |it| it == "http" || it == "sse", else "must be \"http\" or \"sse\"";
         /// If set, every tool that it does not match is hidden from everyone.
-        allow: Option<Vec<Pattern>> { example(r#"["git_*"]"#) };
+        allow: Option<Globs> { example(r#"["git_*"]"#) };
         /// Tools to hide from everyone. It beats `allow`.
-        deny: Vec<Pattern> { example(r#"["git_reset"]"#) };
+        deny: Globs { example(r#"["git_reset"]"#) };
         /// The effect of the tools that each glob matches, whatever their annotations say. An exact name wins,
         /// then the glob with the most plain characters, then the graver effect.
         effects: BTreeMap<String, Effect> { example(r#"{ "git_diff*" = "read" }"#) };
@@ -78,7 +78,6 @@ pub fn resolve(name: &str, table: &Node, env: Env<'_>, digests: &mut Vec<Digest>
         Err(Failure::Invalid(error)) => return Err(error),
     };
     digests.append(&mut expander.digests);
-    let globs = |patterns: &[Pattern]| Pattern::compile(patterns.iter().map(|it| it.0.as_str()), table);
     let mut effects = Vec::from_iter(&server.effects);
     effects.sort_by_key(|(glob, effect)| Reverse((specificity(glob), **effect)));
     let effects = effects.into_iter().map(|(glob, effect)| {
@@ -87,8 +86,8 @@ pub fn resolve(name: &str, table: &Node, env: Env<'_>, digests: &mut Vec<Digest>
     Ok(ServerSpec {
         name: name.into(),
         transport,
-        allow: server.allow.as_deref().map(globs).transpose()?,
-        deny: globs(&server.deny)?,
+        allow: server.allow,
+        deny: server.deny,
         effects: effects.collect::<Result<_>>()?,
         tenants: server.tenants,
         shared: server.shared,

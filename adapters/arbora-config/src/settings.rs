@@ -6,10 +6,10 @@ use std::{
     path::PathBuf,
 };
 
-use arbora_kernel::{Digest, Identity, Kind, limits};
+use arbora_kernel::{Digest, Identity, Kind, limits, net::Hosts};
 use fleet_runtime::ServerSpec;
 
-use crate::{Result, address, declare::section, node::Node};
+use crate::{Agent, Env, ModelProfile, Result, address, agents, declare::section, node::Node};
 
 const ALGORITHMS: [&str; 9] =
     ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "EdDSA"];
@@ -18,6 +18,16 @@ section! {
     /// A checked configuration, with variables expanded and paths absolute.
     #[derive(Clone, Debug)]
     pub struct Config {
+        /// One model profile: a model, and where it is served. Agents use the one named `default` unless they
+        /// name others.
+        models: BTreeMap<String, ModelProfile> {};
+        /// One agent, served at `/a2a/agents/NAME`. Its name is letters, digits, `-` and `_`. The agent `fleet`
+        /// always exists, and a table of that name changes it.
+        agents: BTreeMap<String, Agent> {};
+        /// What is kept of A2A tasks.
+        tasks: Tasks {};
+        /// How a task's events are pushed to webhooks.
+        push: Push {};
         /// What callers may do, within what their scopes allow.
         policy: Policy {};
         /// Who callers are.
@@ -37,13 +47,37 @@ section! {
     }
     plus {
         /// The file that was read, as an absolute path.
-        path: Option<PathBuf>;
+        path: Option<PathBuf> = None;
         /// In the order that they were written, imported ones first.
-        servers: Vec<ServerSpec>;
-        /// What was skipped or renamed, each with its file and line.
-        warnings: Vec<String>;
+        servers: Vec<ServerSpec> = Vec::new();
+        /// What was skipped, renamed or found lacking, each with its file and line.
+        warnings: Vec<String> = Vec::new();
         /// Of the text of the file, its imports, and the files that its servers need.
-        digest: Digest;
+        digest: Digest = Digest::default();
+    }
+    then agents::settle
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Tasks {
+        /// How long a finished task is kept.
+        retention_days: u32 { or(30) } if |days| *days > 0, else "must be at least 1";
+        /// The largest file in a message.
+        file_bytes: usize { or(8 << 20) } if |bytes| *bytes > 0, else "must be above zero";
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Push {
+        /// Targets that may be pushed to though they are loopback, private or link-local. A name allows whatever it
+        /// resolves to.
+        allow_private: Vec<Hosts> { example(r#"["localhost", "10.1.0.0/16"]"#) };
+        /// How often a delivery is tried before it is a dead letter.
+        attempts: u32 { or(12) } if |attempts| *attempts > 0, else "must be at least 1";
+        /// The first wait between attempts, in milliseconds. It doubles, up to five minutes.
+        retry_ms: u64 { or(1000) } if |millis| *millis > 0, else "must be above zero";
     }
 }
 
@@ -138,7 +172,7 @@ section! {
     then paired_tls
 }
 
-fn paired_tls(http: &Http, table: &Node) -> Result<()> {
+fn paired_tls(http: &mut Http, table: &Node, _: Env<'_>) -> Result<()> {
     match (&http.tls_cert_file, &http.tls_key_file) {
         (Some(_), None) => Err(table.get("tls_cert_file").error("needs tls_key_file; set both or neither")),
         (None, Some(_)) => Err(table.get("tls_key_file").error("needs tls_cert_file; set both or neither")),

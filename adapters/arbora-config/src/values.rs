@@ -6,8 +6,9 @@ use std::{
     time::Duration,
 };
 
-use arbora_kernel::{Effect, Kind};
+use arbora_kernel::{Effect, Kind, net::Hosts};
 use fleet_runtime::Globs;
+use secrecy::SecretString;
 
 use crate::{
     Env, Level, Result,
@@ -52,16 +53,23 @@ macro_rules! parsed {
 settings! {
     String, "text", |node, env| Ok(Expander::new(env).text(node, Use::Plain)?);
     PathBuf, "a path", |node, env| Ok(Expander::new(env).path(node)?);
+    SecretString, "text", |node, env| Ok(String::read(node, env)?.trim().into());
     Template, "text", |node, _| node.text().map(|_| Template(node.clone()));
     Pattern, "a glob", |node, _| Pattern::new(node.text()?, node);
+    Globs, "a list, each a glob", |node, env| {
+        Pattern::compile(Vec::<Pattern>::read(node, env)?.iter().map(|it| it.0.as_str()), node)
+    };
 }
 
 parsed! {
     bool, "true or false", |text| text.to_lowercase().parse().ok();
     u16, "a whole number up to 65535", |text| text.parse().ok();
     u32, "a whole number", |text| text.parse().ok();
+    // Bounded as the others are, so that no sum with a time overflows.
+    u64, "a whole number", |text| text.parse::<u32>().ok().map(u64::from);
     usize, "a whole number of bytes", |text| text.parse().ok();
     Duration, r#"seconds, or text such as "500ms", "90s", "5m" or "2h"; above zero and up to a year"#, duration;
+    Hosts, "a host name, an IP address or a CIDR range", Hosts::parse;
     Effect, "read, write or destructive", |text| Effect::ALL.into_iter().find(|it| it.as_str() == text);
     Kind, "human, agent or service",
         |text| [Kind::Human, Kind::Agent, Kind::Service].into_iter().find(|it| it.as_str() == text);

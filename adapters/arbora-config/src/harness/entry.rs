@@ -1,7 +1,7 @@
 //! How an entry says that its server is reached, and how long to wait for it.
 
 use super::{Draft, bridge};
-use crate::{Env, Result, dialect::Dialect, expand::is_name, node::Node};
+use crate::{Env, Result, dialect::Dialect, expand::variable_name, node::Node};
 
 /// The inner error says why an entry that is fine for its harness is no use to Arbora.
 pub fn translate(entry: &Node, is_off: bool, env: Env<'_>) -> Result<Result<Draft, &'static str>> {
@@ -71,20 +71,9 @@ fn command_line(program: &Node, args: &Node) -> Result<(Node, Node)> {
     Ok((command.clone(), args.with_items([rest, args.items()?].concat())))
 }
 
-/// Codex names variables where others write their values.
-fn variable(node: &Node) -> Result<&str> {
-    let name = node.text()?;
-    let is_token = name.len() > 24 && name.contains(char::is_lowercase) && name.contains(char::is_numeric);
-    if is_name(name) && !is_token {
-        Ok(name)
-    } else {
-        Err(node.error("must name a variable, not give its value"))
-    }
-}
-
 /// A reference to the variable that `node` names, if it is set: Codex leaves out one that is not.
 fn if_set(node: &Node, env: Env<'_>) -> Result<Option<Node>> {
-    let name = variable(node)?;
+    let name = variable_name(node)?;
     Ok(env(name).map(|_| node.with_text(format!("${{{name}}}"))))
 }
 
@@ -112,7 +101,8 @@ fn headers(entry: &Node, env: Env<'_>) -> Result<Node> {
     }
     if let Some(name) = entry.any(&["bearer_token_env_var"]) {
         members.retain(|(header, _)| !header.eq_ignore_ascii_case("authorization"));
-        members.push(("Authorization".into(), name.with_text(format!("Bearer ${{{}}}", variable(&name)?))));
+        members
+            .push(("Authorization".into(), name.with_text(format!("Bearer ${{{}}}", variable_name(&name)?))));
     }
     Ok(entry.with_members(members))
 }

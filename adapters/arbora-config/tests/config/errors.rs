@@ -4,6 +4,7 @@ use crate::support::Project;
 fn errors_name_the_place_and_never_the_value() {
     let json = |entry: &str| format!("{{\"mcpServers\": {{\"s\":\n{entry}}}}}");
     let server = |keys| format!("[servers.s]\n{keys}");
+    let model = |keys| format!("[models.m]\nurl = 'https://a.test/hush'\nmodel = 'm'\n{keys}");
     for (text, expected) in [
         (json(r#"{"command": "hush", "command": "hush"}"#), "line 2: mcpServers.s.command: is given twice"),
         (json(r#"{"command": "x", "args": ["hush" "b"]}"#), "line 2: not valid JSON"),
@@ -54,6 +55,24 @@ fn errors_name_the_place_and_never_the_value() {
         ),
         ("[store]\nurl = 'postgres://u:hush@h'".into(), "store.url: an external store is not supported"),
         ("[search]\nmodel = 'hush'".into(), "search.model: search models are not supported"),
+        ("[models.m]\nurl = 'hush:8080/v1'".into(), "line 2: models.m.url: must be a URL"),
+        ("[models.m]\nurl = 'http://hush'".into(), "line 1: models.m.model: is missing"),
+        ("[models]\nurl = 'http://hush'".into(), "line 2: models.url: must be a table"),
+        (model("api_key_env = 'sk-hush'"), "line 4: models.m.api_key_env: must name a variable"),
+        (model("api_key_env = 'gsk_hush0123456789abcdefghij'"), "api_key_env: must name a variable"),
+        (model("api_key_env = '${KEY}'"), "write the bare name"),
+        (model("api_key = 'hush'"), "did you mean `api_key_env`?"),
+        (model("max_output_tokens = 0"), "line 4: models.m.max_output_tokens: must be above zero"),
+        (model("[agents.a]\nmodels = ['m',\n'hush']"), "line 6: agents.a.models: names a model profile that"),
+        ("[agents.a]\nmodels = []".into(), "line 2: agents.a.models: must name at least one"),
+        ("[agents.fleet]\ntools = [\n'[hush']".into(), "line 3: agents.fleet.tools: is not a valid glob"),
+        ("\n[agents.'a/b']".into(), "line 2: agents.a/b: an agent's name must be"),
+        ("[agents.a]\nmax_steps = 0".into(), "line 2: agents.a.max_steps: must be above zero"),
+        ("[tasks]\nfile_bytes = 0".into(), "line 2: tasks.file_bytes: must be above zero"),
+        (
+            "[push]\nallow_private = [\n'10.0.0.0/33']".into(),
+            "line 3: push.allow_private: must be a host name",
+        ),
         ("import = ['hush']".into(), "line 1: import: names a file that cannot be read"),
         ("import = ['back.toml']".into(), "back.toml, line 1: import: leads back"),
         ("import = ['rules.toml']".into(), "rules.toml, line 1: policy: an imported file gives only servers"),

@@ -19,6 +19,7 @@ fn every_commented_setting_is_valid() {
     let config = Project::new(&[("a.toml", &text), ("mcp.json", ""), (".env", "")]).load("a.toml").unwrap();
     assert_eq!(config.servers.len(), 2);
     assert!(config.servers[0].transport.is_ok() && config.auth.oidc.is_some());
+    assert_eq!((config.models.len(), config.agents.len(), config.push.allow_private.len()), (1, 2, 2));
 }
 
 #[test]

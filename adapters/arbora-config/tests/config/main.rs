@@ -1,3 +1,4 @@
+mod agents;
 mod editing;
 mod errors;
 mod generated;
