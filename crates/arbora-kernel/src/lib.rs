@@ -17,6 +17,7 @@ mod digest;
 mod error;
 mod json;
 pub mod limits;
+pub mod net;
 mod object;
 pub mod policy;
 mod scan;
