@@ -132,22 +132,6 @@ impl Peer for Backchannel {
         self.outbox.offer(Outgoing::Message(Message::notification(method, params)));
     }
 
-    fn can_answer(&self, question: &Question) -> bool {
-        let declared = Object::split(&self.capabilities);
-        let has = |name| declared.get(name).is_some_and(Json::is_object);
-        match &*question.method {
-            "elicitation/create" => {
-                let (modes, mode) =
-                    (declared.object("elicitation"), question.params.string("mode").unwrap_or("form".into()));
-                has("elicitation")
-                    && (modes.get(&mode).is_some() || (mode == "form" && modes.get("url").is_none()))
-            }
-            "sampling/createMessage" => has("sampling"),
-            "roots/list" => has("roots"),
-            _ => false,
-        }
-    }
-
     async fn ask(&self, questions: Vec<Question>) -> Result<Object, Error> {
         let answers =
             self.cancel.run_until_cancelled(tokio::time::timeout(PATIENCE, self.put(questions))).await;

@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use arbora_kernel::store::{Batch, Change, Expect, StoreError, Version};
+use arbora_kernel::store::{Batch, Change, Expect, StoreError, Version, sum};
+use bytes::Bytes;
 use redb::{
     Database, Error, ReadOnlyTable, ReadableDatabase, ReadableTable, Table, TableDefinition, TableError,
     WriteTransaction,
@@ -100,6 +101,10 @@ impl Records {
                 let change = match write.change {
                     Change::Put(value) => Some((version, value)),
                     Change::Delete => None,
+                    Change::Add(amount) => {
+                        let held = current(view, &changes, &write.key)?;
+                        sum(held.as_ref().map(|(_, value)| value), amount).map(|value| (version, value))
+                    }
                     Change::Keep => continue,
                 };
                 bytes += write.key.len() + change.as_ref().map_or(0, |(_, value)| value.len()) + 32;
@@ -145,12 +150,16 @@ fn apply(table: &mut Table<&str, Stored>, (key, change): Row<'_>) -> Result<(), 
     Ok(())
 }
 
+fn current(view: &View, staged: &Changes, key: &str) -> Result<Option<(Version, Bytes)>, Error> {
+    match staged.get(key) {
+        Some(change) => Ok(change.clone()),
+        None => Ok(view.get(key)?.map(|entry| (entry.version, entry.value))),
+    }
+}
+
 fn holds(view: &View, staged: &Changes, batch: &Batch) -> Result<bool, Error> {
     for write in batch.0.iter().filter(|write| write.expect != Expect::Any) {
-        let version = match staged.get(&write.key) {
-            Some(change) => change.as_ref().map(|(version, _)| *version),
-            None => view.get(&write.key)?.map(|entry| entry.version),
-        };
+        let version = current(view, staged, &write.key)?.map(|(version, _)| version);
         if version.map_or(Expect::Absent, Expect::Version) != write.expect {
             return Ok(false);
         }

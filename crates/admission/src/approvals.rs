@@ -73,6 +73,12 @@ impl Approvals {
         self.base.load(&key(PLANS, &[id])).await
     }
 
+    /// The plan with exactly this reference, expired or not.
+    pub(crate) async fn referred(&self, plan_ref: &str) -> Result<Option<Stored<Plan>>, StoreError> {
+        let stored = self.plan(Plan::id_of_ref(plan_ref).unwrap_or_default()).await?;
+        Ok(stored.filter(|stored| stored.record.plan_ref == plan_ref))
+    }
+
     pub(crate) async fn plans(&self, keep: impl Fn(&Plan) -> bool) -> Result<Vec<Stored<Plan>>, StoreError> {
         self.base.list(&prefix(PLANS, &[]), |plan| self.is_live(plan) && keep(plan)).await
     }
@@ -115,21 +121,17 @@ impl Approvals {
         batch
     }
 
-    pub(crate) fn spent(stored: &Stored<Plan>) -> Batch {
+    pub(crate) fn removed(id: &str, expect: Expect) -> Batch {
         let mut batch = Batch::default();
-        batch
-            .delete(stored.key.clone(), stored.unchanged)
-            .delete(key(PARAMS, &[stored.record.id()]), Expect::Any);
+        batch.delete(key(PLANS, &[id]), expect).delete(key(PARAMS, &[id]), Expect::Any);
         batch
     }
 
     /// The live plan with this reference, if the caller of `by` answers for it.
     pub(crate) async fn decidable(&self, by: &Admitted, plan_ref: &str) -> Result<Stored<Plan>, Error> {
-        let stored = self.plan(Plan::id_of_ref(plan_ref).unwrap_or_default()).await?.filter(|stored| {
+        let stored = self.referred(plan_ref).await?.filter(|stored| {
             let plan = &stored.record;
-            plan.plan_ref == plan_ref
-                && plan.confirm == Confirm::Approval
-                && plan.holder.answers_to(by.caller())
+            plan.confirm == Confirm::Approval && plan.holder.answers_to(by.caller())
         });
         let stored =
             stored.ok_or_else(|| Error::new(Code::NotFound, "no call waits under this reference"))?;

@@ -4,7 +4,7 @@ use arbora_durable::Stored;
 use arbora_invoke::{Admitted, Confirm, Confirmer, Consent, async_trait};
 use arbora_kernel::{
     Code, Error,
-    store::{Batch, Expect},
+    store::{Batch, Expect, StoreError},
 };
 
 use crate::{
@@ -50,6 +50,15 @@ impl Confirmer for Approvals {
     async fn ask_in_place(&self, call: &Admitted, refusal: Error) -> Result<(), Error> {
         self.elicit(call, refusal).await
     }
+
+    async fn is_pending(&self, plan_ref: &str) -> Result<bool, StoreError> {
+        let plan = self.referred(plan_ref).await?.map(|stored| stored.record);
+        Ok(plan.is_some_and(|plan| plan.state == State::Pending && self.is_live(&plan)))
+    }
+
+    fn withdraw(&self, plan_ref: &str) -> Batch {
+        Self::removed(Plan::id_of_ref(plan_ref).unwrap_or_default(), Expect::Any)
+    }
 }
 
 impl Approvals {
@@ -83,7 +92,7 @@ impl Approvals {
             let Some(stored) = plan else {
                 return Some(Consent { basis: Some(basis), spend, ..Consent::default() });
             };
-            spend.append(Self::spent(stored));
+            spend.append(Self::removed(stored.record.id(), stored.unchanged));
             let refund = Self::stored(&stored.record, call, Expect::Any);
             Some(Consent {
                 plan_ref: Some(stored.record.plan_ref.clone()),
@@ -137,5 +146,6 @@ fn refusal(plan: &Plan) -> Error {
         .with("plan_ref", plan_ref)
         .with("op", op)
         .with("effect", plan.effect)
+        .with("params_digest", plan.params_digest)
         .with("expires_at", plan.expires_at)
 }

@@ -1,6 +1,6 @@
 //! Approval through the client's own prompt.
 
-use arbora_invoke::{Admitted, Question};
+use arbora_invoke::{Admitted, Confirmer, Question};
 use arbora_kernel::{Error, Json, Kind, Object, text};
 
 use crate::{
@@ -14,6 +14,7 @@ const KEY: &str = "arbora_approval";
 const MOST_SHOWN_BYTES: usize = 16 << 10;
 
 impl Approvals {
+    /// A decision that is made elsewhere meanwhile, as on the command line, ends the prompt.
     pub(crate) async fn elicit(&self, call: &Admitted, refusal: Error) -> Result<(), Error> {
         let (caller, arguments) = (call.caller(), call.arguments().raw());
         let may_approve = caller.is_local() || (caller.kind == Kind::Human && caller.has_scope(APPROVE));
@@ -32,7 +33,21 @@ impl Approvals {
         if !peer.can_answer(&question) {
             return Err(refusal);
         }
-        let answer = peer.ask(vec![question]).await.map(|answers| answers.object(KEY)).unwrap_or_default();
+        let mut decisions = call.pipeline().decisions();
+        let elsewhere = async {
+            while self.is_pending(&plan_ref).await != Ok(false) {
+                while decisions.recv().await.is_ok_and(|decided| *decided != *plan_ref) {}
+            }
+        };
+        let answer = tokio::select! {
+            biased;
+            () = elsewhere => return match self.referred(&plan_ref).await?.map(|stored| stored.record.state) {
+                Some(State::Denied) => Err(denied(&plan_ref)),
+                Some(State::Approved { .. }) => Ok(()),
+                _ => Err(refusal),
+            },
+            answers = peer.ask(vec![question]) => answers.map(|answers| answers.object(KEY)).unwrap_or_default(),
+        };
         let decision = match answer.string("action").as_deref() {
             Some("accept") => Decision::Once,
             Some("decline") => Decision::Deny,

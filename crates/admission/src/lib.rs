@@ -1,4 +1,5 @@
-//! Who must agree before a call runs: plans, the signed grants that approve them, and standing grants.
+//! Who must agree before a call runs: plans, the signed grants that approve them, and standing grants. And
+//! what an agent's run may use: one answer of a decider, in a signed envelope.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -22,13 +23,19 @@
 
 mod approvals;
 mod consent;
+mod decider;
 mod grant;
 mod in_place;
 mod ops;
 mod plan;
+mod run;
 
 pub use approvals::Approvals;
+pub use decider::{
+    ActionSpace, Committed, ContextPolicy, Decider, HarnessAnswer, HarnessConfig, HarnessQuestion, Priority,
+};
 pub use ops::register;
+pub use run::{Admission, Reason, Refusal, Routed};
 
 /// The scope of a person who may approve calls.
 pub const APPROVE: &str = "plan:approve";

@@ -62,6 +62,9 @@ pub struct Plan {
     pub plan_ref: String,
     #[serde(flatten)]
     pub holder: Holder,
+    /// The task that waits for it. No other call can use it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     /// The tool or operation that will run.
     pub op: String,
     pub effect: Effect,
@@ -80,6 +83,7 @@ impl Plan {
         Self {
             plan_ref: format!("{REF_PREFIX}{}{random}", Self::id_of_call(call)),
             holder: Holder::of(call.caller()),
+            task: Self::task_of(call).map(Into::into),
             op: call.target().resource.id.to_string(),
             effect: call.target().effect,
             confirm: call.confirm(),
@@ -91,9 +95,16 @@ impl Plan {
         }
     }
 
+    /// A task cannot confirm for its caller, so a plan of that kind belongs to no task.
+    fn task_of(call: &Admitted) -> Option<&str> {
+        call.task().filter(|_| call.confirm() == Confirm::Approval)
+    }
+
     /// The same for each repeat of a call, so that a repeat finds its plan with or without the reference.
     pub fn id_of_call(call: &Admitted) -> String {
-        let digest = Holder::of(call.caller()).digest(call.params_digest().as_ref()).to_string();
+        let about =
+            [call.params_digest().as_ref(), Self::task_of(call).unwrap_or_default().as_bytes()].concat();
+        let digest = Holder::of(call.caller()).digest(&about).to_string();
         Self::id_prefix(call.caller()) + &digest[CALLER_DIGITS..ID_DIGITS]
     }
 
@@ -111,7 +122,9 @@ impl Plan {
     }
 
     pub fn is_for(&self, call: &Admitted) -> bool {
-        self.params_digest == call.params_digest() && self.holder == Holder::of(call.caller())
+        self.params_digest == call.params_digest()
+            && self.holder == Holder::of(call.caller())
+            && self.task.as_deref() == Self::task_of(call)
     }
 
     /// Whether the policy and the definition are still those that it was made under.

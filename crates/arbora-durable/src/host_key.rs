@@ -11,6 +11,9 @@ pub struct HostKey {
     mac: Hmac<Sha256>,
 }
 
+/// A key with one purpose, for a format that fixes the bytes to sign and so cannot name the purpose in them.
+pub struct PurposeKey(SigningKey);
+
 /// Checks what a host signed.
 #[derive(Clone, Copy)]
 pub struct PublicKey(VerifyingKey);
@@ -24,6 +27,11 @@ impl HostKey {
 
     pub fn public(&self) -> PublicKey {
         PublicKey(self.signing.verifying_key())
+    }
+
+    pub fn for_purpose(&self, purpose: &str) -> PurposeKey {
+        let seed = Digest::of_parts([b"arbora.key", purpose.as_bytes(), self.signing.as_bytes()]);
+        PurposeKey(SigningKey::from_bytes(&seed.0))
     }
 
     /// A digest that only this host can compute, so that a short secret cannot be guessed from it.
@@ -47,6 +55,18 @@ impl HostKey {
         let (payload, signature) = sealed.split_once('.')?;
         self.public().verifies(purpose, payload.as_bytes(), signature).then_some(())?;
         serde_json::from_slice(&BASE64.decode(payload).ok()?).ok()
+    }
+}
+
+impl PurposeKey {
+    /// The Ed25519 public key, in base64url.
+    pub fn public(&self) -> String {
+        BASE64.encode(self.0.verifying_key())
+    }
+
+    /// An Ed25519 signature of exactly `message`, in base64url.
+    pub fn sign(&self, message: &[u8]) -> String {
+        BASE64.encode(self.0.sign(message).to_bytes())
     }
 }
 

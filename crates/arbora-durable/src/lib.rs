@@ -1,4 +1,4 @@
-//! What every durable feature needs: the host's key, typed records, and retention.
+//! What every durable feature needs: the host's key, typed records, leases, outboxes and retention.
 //!
 //! ```
 //! use arbora_durable::HostKey;
@@ -11,14 +11,20 @@
 
 mod expiry;
 mod host_key;
+mod in_use;
+mod lease;
+mod outbox;
 mod records;
 
 use std::sync::Arc;
 
 use arbora_kernel::{Clock, Entropy, Store};
 pub use expiry::{expire, sweep};
-pub use host_key::{HostKey, PublicKey};
-pub use records::{Records, Stored, decode, key, prefix};
+pub use host_key::{HostKey, PublicKey, PurposeKey};
+pub use in_use::InUse;
+pub use lease::{Cause, Lease};
+pub use outbox::{Backoff, Courier, Outbox, Setback};
+pub use records::{Entries, Records, Stored, decode, key, parts, prefix};
 
 /// The ports and the key that a durable feature is built on.
 #[derive(Clone)]

@@ -1,5 +1,5 @@
 use arbora_kernel::{
-    Json,
+    Json, Store,
     store::{Batch, Entry, Expect, Scan, StoreError},
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -21,6 +21,11 @@ pub fn key(family: &str, parts: &[&str]) -> String {
         }
     }
     key
+}
+
+/// The parts of a key, after its family.
+pub fn parts(key: &str) -> Vec<String> {
+    key.split('/').skip(1).map(|part| part.replace("%2F", "/").replace("%25", "%")).collect()
 }
 
 /// What every key below [`key`] starts with.
@@ -53,17 +58,44 @@ impl Base {
         prefix: &str,
         mut keep: impl FnMut(&T) -> bool,
     ) -> Result<Vec<Stored<T>>, StoreError> {
-        let (mut found, mut after) = (Vec::new(), None::<String>);
-        loop {
-            let page = self.store.scan(Scan { prefix, after: after.as_deref(), limit: PAGE }).await?;
-            after = page.get(PAGE - 1).map(|last| last.key.clone());
-            for entry in page {
-                found.extend(Some(decode(entry)?).filter(|stored| keep(&stored.record)));
-            }
-            if after.is_none() {
-                return Ok(found);
-            }
+        let (mut found, mut entries) = (Vec::new(), self.entries(prefix, None, PAGE));
+        while let Some(entry) = entries.next().await? {
+            found.extend(Some(decode(entry)?).filter(|stored| keep(&stored.record)));
         }
+        Ok(found)
+    }
+
+    /// Walks the keys below `prefix` that come after the whole key `after`, reading `page` at a time.
+    pub fn entries(&self, prefix: impl Into<String>, after: Option<String>, page: usize) -> Entries<'_> {
+        Entries {
+            store: &*self.store,
+            prefix: prefix.into(),
+            after,
+            page,
+            read: Vec::new().into_iter(),
+            more: true,
+        }
+    }
+}
+
+pub struct Entries<'a> {
+    store: &'a dyn Store,
+    prefix: String,
+    after: Option<String>,
+    page: usize,
+    read: std::vec::IntoIter<Entry>,
+    more: bool,
+}
+
+impl Entries<'_> {
+    pub async fn next(&mut self) -> Result<Option<Entry>, StoreError> {
+        if self.read.len() == 0 && self.more {
+            let scan = Scan { prefix: &self.prefix, after: self.after.as_deref(), limit: self.page };
+            let page = self.store.scan(scan).await?;
+            self.after = page.get(self.page - 1).map(|last| last.key.clone());
+            (self.more, self.read) = (self.after.is_some(), page.into_iter());
+        }
+        Ok(self.read.next())
     }
 }
 

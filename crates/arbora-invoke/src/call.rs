@@ -3,7 +3,7 @@ use std::sync::Arc;
 use arbora_kernel::{Caller, Json};
 use serde::{Deserialize, Serialize};
 
-use crate::{Peer, Verb};
+use crate::{Peer, Subset, Verb, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -35,6 +35,9 @@ pub struct Call {
     pub idempotency_key: Option<String>,
     pub plan_ref: Option<String>,
     pub peer: Option<Arc<dyn Peer>>,
+    /// The task that makes the call.
+    pub work: Option<Arc<dyn Work>>,
+    pub subset: Option<Arc<dyn Subset>>,
 }
 
 impl Call {
@@ -48,6 +51,8 @@ impl Call {
             idempotency_key: None,
             plan_ref: None,
             peer: None,
+            work: None,
+            subset: None,
         }
     }
 }

@@ -1,4 +1,7 @@
-use arbora_kernel::{Code, Error, store::Batch};
+use arbora_kernel::{
+    Code, Error,
+    store::{Batch, StoreError},
+};
 use async_trait::async_trait;
 
 use crate::Admitted;
@@ -27,6 +30,12 @@ pub trait Confirmer: Send + Sync + 'static {
 
     /// Puts a refused call to the person at the client, if they can approve it. Otherwise returns `refusal`.
     async fn ask_in_place(&self, call: &Admitted, refusal: Error) -> Result<(), Error>;
+
+    /// Whether this plan still waits for a person.
+    async fn is_pending(&self, plan_ref: &str) -> Result<bool, StoreError>;
+
+    /// The writes that remove the plan of a task which has ended.
+    fn withdraw(&self, plan_ref: &str) -> Batch;
 }
 
 /// For a pipeline with nobody to ask: whatever needs confirming is refused.
@@ -44,5 +53,13 @@ impl Confirmer for Unattended {
 
     async fn ask_in_place(&self, _: &Admitted, refusal: Error) -> Result<(), Error> {
         Err(refusal)
+    }
+
+    async fn is_pending(&self, _: &str) -> Result<bool, StoreError> {
+        Ok(false)
+    }
+
+    fn withdraw(&self, _: &str) -> Batch {
+        Batch::default()
     }
 }

@@ -53,12 +53,18 @@ impl Gate {
     }
 }
 
+/// The only operations and tools that a run may use. The rest answer as if they did not exist.
+pub trait Subset: Send + Sync + 'static {
+    fn allows(&self, resource: &Resource) -> bool;
+}
+
 /// A caller on a surface, under the policy that held when its request came.
 #[derive(Clone)]
 pub struct Viewer {
     pub caller: Arc<Caller>,
     pub surface: Surface,
     pub(crate) gate: Arc<Gate>,
+    pub(crate) subset: Option<Arc<dyn Subset>>,
 }
 
 impl Viewer {
@@ -68,7 +74,11 @@ impl Viewer {
 
     pub fn may(&self, action: Action, resource: &Resource, effect: Effect) -> Result<bool, Error> {
         let query = Query { caller: &self.caller, action, resource, effect, arguments: None };
-        Ok(self.gate.decide(&query)?.is_none_or(|verdict| verdict.allowed))
+        Ok(self.reaches(resource) && self.gate.decide(&query)?.is_none_or(|verdict| verdict.allowed))
+    }
+
+    fn reaches(&self, resource: &Resource) -> bool {
+        self.subset.as_ref().is_none_or(|subset| subset.allows(resource))
     }
 
     pub fn sees(&self, target: &Target) -> Result<bool, Error> {
@@ -113,7 +123,8 @@ impl Viewer {
     }
 
     pub(crate) fn sees_op(&self, op: &Registered) -> Result<bool, Error> {
-        Ok(self.judge_op(op, Action::Discover, None)?.is_none_or(|verdict| verdict.allowed))
+        Ok(self.reaches(&op.target.resource)
+            && self.judge_op(op, Action::Discover, None)?.is_none_or(|verdict| verdict.allowed))
     }
 
     pub(crate) fn judge_op(

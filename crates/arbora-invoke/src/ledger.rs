@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use arbora_durable::{Base, Records, Stored, expire, key, prefix};
 use arbora_kernel::{
-    Code, Digest, Effect, Error, Json, Kind, Object, Timestamp,
+    Caller, Code, Digest, Effect, Error, Json, Kind, Object, Timestamp,
     store::{Batch, Expect, StoreError},
 };
 use parking_lot::Mutex;
@@ -12,12 +12,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Admitted, Surface,
+    Surface,
     audit::{Audit, Event, Record},
 };
 
 const EFFECTS: &str = "effect";
-const KEY_LIFETIME: Duration = Duration::from_hours(7 * 24);
+/// How long an idempotency key remembers its outcome.
+pub const KEY_LIFETIME: Duration = Duration::from_hours(7 * 24);
 
 /// A write that has no known outcome yet. It never expires.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +29,9 @@ pub(crate) struct OpenEffect {
     pub principal: String,
     pub kind: Kind,
     pub surface: Surface,
+    /// The task that waits for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     pub op: String,
     pub target: String,
     pub effect: Effect,
@@ -58,17 +62,17 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    pub fn for_key(call: &Admitted, idempotency_key: &str) -> Self {
-        Self::new(call, ["key", call.spec().id, idempotency_key], Code::IdempotencyConflict)
+    pub fn for_key(caller: &Caller, op: &str, idempotency_key: &str) -> Self {
+        Self::new(caller, ["key", op, idempotency_key], Code::IdempotencyConflict)
     }
 
-    pub fn for_plan(call: &Admitted, plan_ref: &str) -> Self {
-        Self::new(call, ["plan", call.caller().kind.as_str(), plan_ref], Code::PlanMismatch)
+    pub fn for_plan(caller: &Caller, plan_ref: &str) -> Self {
+        Self::new(caller, ["plan", caller.kind.as_str(), plan_ref], Code::PlanMismatch)
     }
 
-    fn new(call: &Admitted, parts: [&str; 3], mismatch: Code) -> Self {
-        let name = Digest::of_parts(parts.into_iter().chain([call.caller().principal.as_str()]));
-        Self { key: key("memo", &[&call.caller().tenant, &name.to_string()]), mismatch }
+    fn new(caller: &Caller, parts: [&str; 3], mismatch: Code) -> Self {
+        let name = Digest::of_parts(parts.into_iter().chain([caller.principal.as_str()]));
+        Self { key: key("memo", &[&caller.tenant, &name.to_string()]), mismatch }
     }
 }
 
@@ -98,6 +102,7 @@ impl OpenEffect {
             principal: &self.principal,
             kind: self.kind,
             surface: self.surface,
+            task: self.task.as_deref(),
             op: Some(&self.op),
             target: Some(&*self.target).filter(|target| *target != self.op),
             effect: Some(self.effect),
@@ -153,14 +158,15 @@ impl Ledger {
         Self { base, stranded: Mutex::default() }
     }
 
-    pub async fn recall(&self, slot: &Slot, params_digest: Digest) -> Result<Recall, Error> {
+    /// With no digest, it gives whatever the slot remembers.
+    pub async fn recall(&self, slot: &Slot, params_digest: Option<Digest>) -> Result<Recall, Error> {
         let Some(Stored { record: memo, unchanged, .. }) = self.base.load::<Memo>(&slot.key).await? else {
             return Ok(Recall::Free(Expect::Absent));
         };
         if memo.expires_at.is_some_and(|at| at <= self.base.clock.now()) {
             return Ok(Recall::Free(unchanged));
         }
-        if memo.params_digest != params_digest {
+        if params_digest.is_some_and(|digest| digest != memo.params_digest) {
             let what = if slot.mismatch == Code::PlanMismatch { "plan" } else { "idempotency key" };
             return Err(Error::new(
                 slot.mismatch,
@@ -170,6 +176,10 @@ impl Ledger {
         let outcome =
             memo.outcome.unwrap_or_else(|| Err(indeterminate(&memo.effect, "an earlier try got no answer")));
         Ok(Recall::Outcome(outcome.map(|result| Object::split(&result))))
+    }
+
+    pub async fn is_open(&self, tenant: &str, id: &str) -> Result<bool, StoreError> {
+        Ok(self.base.store.get(&key(EFFECTS, &[tenant, id])).await?.is_some())
     }
 
     pub fn strand(&self, effect: &OpenEffect) {

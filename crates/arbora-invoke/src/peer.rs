@@ -32,7 +32,21 @@ pub trait Peer: Send + Sync + 'static {
     fn notify(&self, method: &str, params: Object);
 
     /// Whether the client declared what this question needs.
-    fn can_answer(&self, question: &Question) -> bool;
+    fn can_answer(&self, question: &Question) -> bool {
+        let declared = Object::split(self.capabilities());
+        let has = |name| declared.get(name).is_some_and(Json::is_object);
+        match &*question.method {
+            "elicitation/create" => {
+                let (modes, mode) =
+                    (declared.object("elicitation"), question.params.string("mode").unwrap_or("form".into()));
+                has("elicitation")
+                    && (modes.get(&mode).is_some() || (mode == "form" && modes.get("url").is_none()))
+            }
+            "sampling/createMessage" => has("sampling"),
+            "roots/list" => has("roots"),
+            _ => false,
+        }
+    }
 
     /// Returns the client's answers by key.
     async fn ask(&self, questions: Vec<Question>) -> Result<Object, Error>;

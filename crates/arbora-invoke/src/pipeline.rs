@@ -11,21 +11,21 @@ use std::{
 };
 
 pub(crate) use admit::Progress;
-use arbora_durable::Base;
+use arbora_durable::{Base, InUse};
 use arbora_kernel::{
-    Caller, Code, Effect, Error, Identity, Object,
+    Caller, Code, Effect, Error, Identity, Object, Timestamp,
     policy::{Action, PermitAll, Policy, Resource},
-    store::StoreError,
+    store::{Batch, StoreError},
 };
 use arc_swap::ArcSwap;
 pub use permit::{Admitted, Permit};
+use tokio::sync::{Mutex, broadcast};
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    Call, Confirmer, Failure, Outcome, Registry, Routing, Surface, Viewer,
+    Call, Confirmer, Failure, Hold, Outcome, Registry, Routing, Surface, Viewer,
     audit::{Audit, Event, Record},
     gate::Gate,
-    keyed_lock::KeyedLock,
     ledger::Ledger,
     rate::RateLimit,
     registry::Dispatch,
@@ -40,8 +40,9 @@ pub struct Pipeline {
     audit: Audit,
     pub(crate) ledger: Ledger,
     rate: RateLimit,
-    in_flight: KeyedLock,
+    in_flight: InUse<String, Mutex<()>>,
     writes: TaskTracker,
+    decisions: broadcast::Sender<Arc<str>>,
     requests: AtomicU64,
     /// Answers by code, and then those with none.
     answers: [AtomicU64; Code::ALL.len() + 1],
@@ -60,8 +61,9 @@ impl Pipeline {
             audit: Audit::new(base.clone()),
             ledger: Ledger::new(base.clone()),
             rate: RateLimit::default(),
-            in_flight: KeyedLock::default(),
+            in_flight: InUse::default(),
             writes: TaskTracker::new(),
+            decisions: broadcast::Sender::new(256),
             requests: u64::from_be_bytes(seed).into(),
             answers: [const { AtomicU64::new(0) }; _],
             base,
@@ -86,7 +88,7 @@ impl Pipeline {
     }
 
     pub fn viewer(&self, caller: Arc<Caller>, surface: Surface) -> Viewer {
-        Viewer { caller, surface, gate: self.gate.load_full() }
+        Viewer { caller, surface, gate: self.gate.load_full(), subset: None }
     }
 
     /// Whether the policy and the audit writer are up, as any call needs them to be.
@@ -122,10 +124,7 @@ impl Pipeline {
     /// Runs one call. Dropping the future cancels a read. A write that has started runs to its end.
     pub async fn invoke(self: &Arc<Self>, call: Call) -> Outcome {
         let now = self.base.clock.now();
-        // Sorted by time and unique, without showing one caller how many calls the others make.
-        let unique = self.requests.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let request_id = format!("{:011x}{unique:016x}", now.as_millisecond());
-        let mut progress = Progress::default();
+        let (request_id, mut progress) = (self.request_id(now), Progress::default());
         let (result, replayed) = match self.rate.spend(&call.caller, now) {
             // A flood of these is not recorded, or it could fill the log.
             Err(error) => (Err(error), false),
@@ -134,8 +133,7 @@ impl Pipeline {
                 (Err(refusal), false)
             }),
         };
-        let answer = result.as_ref().map_or_else(|error| error.code as usize, |_| Code::ALL.len());
-        self.answers[answer].fetch_add(1, Ordering::Relaxed);
+        self.count(&result);
         let relayed = progress.op.is_some_and(|op| matches!(op.dispatch, Dispatch::Routed(_)));
         Outcome {
             request_id,
@@ -144,6 +142,67 @@ impl Pipeline {
             result,
             relayed,
             replayed,
+        }
+    }
+
+    /// Governs a call of a read or an atomic operation as [`Pipeline::invoke`] does, and runs `act` in place of
+    /// its handler: for a surface that needs a stream or a typed answer.
+    pub async fn govern<T, F>(self: &Arc<Self>, call: Call, act: impl FnOnce(Permit) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let now = self.base.clock.now();
+        let (request_id, mut progress) = (self.request_id(now), Progress::default());
+        let result = async {
+            self.rate.spend(&call.caller, now)?;
+            let admitted = self.admit(&call, &request_id, Routing::Live, &mut progress).await;
+            let admitted = admitted.inspect_err(|refusal| {
+                self.audit.note(&progress.record(&call, &request_id, now, refusal.code))
+            })?;
+            assert!(!admitted.needs_reservation(), "{} must be invoked", call.op);
+            let named = |result: &Result<T, Error>| {
+                result.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok")
+            };
+            self.noted(&admitted, act(Permit(admitted.clone())), named).await
+        }
+        .await;
+        self.count(&result);
+        result
+    }
+
+    /// Sorted by time and unique, without showing one caller how many calls the others make.
+    fn request_id(&self, now: Timestamp) -> String {
+        let unique = self.requests.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        format!("{:011x}{unique:016x}", now.as_millisecond())
+    }
+
+    fn count<T>(&self, result: &Result<T, Error>) {
+        let answer = result.as_ref().map_or_else(|error| error.code as usize, |_| Code::ALL.len());
+        self.answers[answer].fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Counts a request that is not itself a call against its caller's rate limit.
+    pub fn throttle(&self, caller: &Caller) -> Result<(), Error> {
+        self.rate.spend(caller, self.base.clock.now())
+    }
+
+    /// Names each plan and effect that a person decides on this host. It only wakes: the store has the truth.
+    pub fn decisions(&self) -> broadcast::Receiver<Arc<str>> {
+        self.decisions.subscribe()
+    }
+
+    pub async fn is_undecided(&self, tenant: &str, hold: &Hold) -> Result<bool, StoreError> {
+        match hold {
+            Hold::Approval(plan_ref) => self.confirmer.is_pending(plan_ref).await,
+            Hold::Settlement(effect) => self.ledger.is_open(tenant, effect).await,
+        }
+    }
+
+    /// The writes that take back the question of a task which has ended. An uncertain effect stays.
+    pub fn withdraw(&self, hold: &Hold) -> Batch {
+        match hold {
+            Hold::Approval(plan_ref) => self.confirmer.withdraw(plan_ref),
+            Hold::Settlement(_) => Batch::default(),
         }
     }
 
@@ -173,9 +232,15 @@ impl Pipeline {
         request_id: &str,
         progress: &mut Progress,
     ) -> Result<(Result<Object, Error>, bool), Error> {
-        let admitted = self.admit(call, request_id, Routing::Live, progress).await?;
-        if admitted.target().effect == Effect::Read {
-            return Ok((self.read(admitted).await, false));
+        let admitted = match self.admit(call, request_id, Routing::Live, progress).await {
+            Ok(admitted) => admitted,
+            Err(refusal) => {
+                return Ok((Box::pin(self.earlier_try(call, progress)).await?.ok_or(refusal)?, true));
+            }
+        };
+        if !admitted.needs_reservation() {
+            let work = async { admitted.dispatch().await.map_err(Failure::into_error) };
+            return Ok((self.noted(&admitted, work, outcome_name).await, false));
         }
         match Box::pin(self.write(call, admitted.clone())).await {
             Err(refusal) if refusal.code == Code::StepUpRequired => {
@@ -188,17 +253,26 @@ impl Pipeline {
         }
     }
 
-    async fn read(&self, admitted: Admitted) -> Result<Object, Error> {
-        /// Records the read even if its future is dropped.
+    /// Runs what reserves nothing, and records it behind the reply.
+    async fn noted<T>(
+        &self,
+        admitted: &Admitted,
+        work: impl Future<Output = Result<T, Error>>,
+        name: impl FnOnce(&Result<T, Error>) -> &'static str,
+    ) -> Result<T, Error> {
+        /// Records the call even if its future is dropped.
         struct Noted<'a>(&'a Audit, &'a Admitted, &'static str);
+
         impl Drop for Noted<'_> {
             fn drop(&mut self) {
-                self.0.note(&Record { outcome: Some(self.2), ..self.1.record(Event::Read) });
+                let event = if self.1.spec().atomic { Event::Outcome } else { Event::Read };
+                self.0.note(&Record { outcome: Some(self.2), ..self.1.record(event) });
             }
         }
-        let mut noted = Noted(&self.audit, &admitted, Code::Cancelled.as_str());
-        let result = admitted.dispatch().await.map_err(Failure::into_error);
-        noted.2 = outcome_name(&result);
+
+        let mut noted = Noted(&self.audit, admitted, Code::Cancelled.as_str());
+        let result = work.await;
+        noted.2 = name(&result);
         result
     }
 }

@@ -8,7 +8,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Handler, Operation, Router, Spec, Target, Viewer, operation::Typed, ops};
+use crate::{Confirm, Handler, Operation, Router, Spec, Target, Viewer, operation::Typed, ops};
 
 pub(crate) enum Dispatch {
     Direct(Arc<dyn Handler>),
@@ -49,7 +49,7 @@ impl Registry {
     }
 
     /// # Panics
-    /// If the id is taken or holds a `/`.
+    /// If the id is taken or holds a `/`, or an atomic operation needs confirming.
     pub fn add<O: Operation>(&mut self, operation: O) -> &mut Self {
         let dispatch = Dispatch::Direct(Arc::new(Typed(operation)));
         self.insert::<O::Params, O::Output>(O::SPEC, O::SECRET_RESULT, dispatch)
@@ -66,6 +66,7 @@ impl Registry {
         secret_result: bool,
         dispatch: Dispatch,
     ) -> &mut Self {
+        assert!(!spec.atomic || spec.confirm == Confirm::None, "{} is atomic, and needs confirming", spec.id);
         let (params_schema, result_schema) = (Self::schema::<Params>(), Self::schema::<Output>());
         let fingerprint = Digest::of_value(json!([spec, params_schema, result_schema]));
         let target =

@@ -70,6 +70,10 @@ pub struct Spec {
     /// It only leads to other resources, and the policy judges those. It is itself refused only by a rule that
     /// forbids it by name.
     pub carrier: bool,
+    /// Its whole effect is one [`commit`](crate::Admitted::commit), so it needs no reservation and is never
+    /// uncertain. It answers for its own idempotency key, and cannot need confirming.
+    #[serde(skip)]
+    pub atomic: bool,
 }
 
 impl Spec {
@@ -84,6 +88,7 @@ impl Spec {
             principals: Principals::Any,
             administrative: false,
             carrier: false,
+            atomic: false,
         }
     }
 
@@ -101,6 +106,10 @@ impl Spec {
 
     pub const fn administrative(self, principals: Principals) -> Self {
         Self { administrative: true, principals, ..self }
+    }
+
+    pub const fn atomic(self) -> Self {
+        Self { atomic: true, ..self }
     }
 
     pub const fn carrier(self) -> Self {

@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, ops::Deref};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -53,11 +53,35 @@ impl Identity {
     }
 }
 
+/// The token behind a remote caller.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Credential {
+    /// Absent for an outside issuer's.
+    pub id: Option<String>,
+    pub expires_at: Timestamp,
+}
+
+/// A caller as it is stored with work that outlasts its request. Only the host's own store may supply one, and
+/// its credential must be checked again before each use.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Warrant {
+    identity: Identity,
+    local: bool,
+    credential: Option<Credential>,
+}
+
+impl Warrant {
+    pub fn into_caller(self) -> Caller {
+        Caller { credential: self.credential, ..Caller::new(self.identity, self.local) }
+    }
+}
+
 /// An identity that a transport has verified. It cannot be deserialized, so no request body can claim one.
 #[derive(Clone, Debug)]
 pub struct Caller {
     identity: Identity,
     local: bool,
+    credential: Option<Credential>,
     subject: Digest,
     fingerprint: Digest,
 }
@@ -77,7 +101,21 @@ impl Caller {
         let subject = Digest::of_parts([&identity.tenant, &identity.principal]);
         let (scopes, groups) = (Digest::of_parts(&identity.scopes), Digest::of_parts(&identity.groups));
         let kind = Digest::of_parts([identity.kind.as_str(), if local { "local" } else { "remote" }]);
-        Self { identity, local, subject, fingerprint: Digest::of_parts([subject, kind, scopes, groups]) }
+        let fingerprint = Digest::of_parts([subject, kind, scopes, groups]);
+        Self { identity, local, credential: None, subject, fingerprint }
+    }
+
+    #[must_use]
+    pub fn holding(self, credential: Credential) -> Self {
+        Self { credential: Some(credential), ..self }
+    }
+
+    pub fn credential(&self) -> Option<&Credential> {
+        self.credential.as_ref()
+    }
+
+    pub fn warrant(&self) -> Warrant {
+        Warrant { identity: self.identity.clone(), local: self.local, credential: self.credential.clone() }
     }
 
     pub fn is_local(&self) -> bool {

@@ -27,7 +27,7 @@ pub mod testing;
 pub mod text;
 
 pub use arguments::Arguments;
-pub use caller::{Caller, Identity, Kind};
+pub use caller::{Caller, Credential, Identity, Kind, Warrant};
 pub use clock::{Clock, Entropy, Timestamp};
 pub use digest::Digest;
 pub use error::{Code, Error, Source};

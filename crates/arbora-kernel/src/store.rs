@@ -25,6 +25,8 @@ pub enum Expect {
 pub enum Change {
     Put(Bytes),
     Delete,
+    /// Adds to a counter, without the conflicts of reading it first. See [`sum`].
+    Add(i64),
     /// Only checks the expectation.
     Keep,
 }
@@ -52,6 +54,11 @@ impl Batch {
         self
     }
 
+    pub fn add(&mut self, key: String, amount: i64) -> &mut Self {
+        self.0.push(Write { key, expect: Expect::Any, change: Change::Add(amount) });
+        self
+    }
+
     pub fn check(&mut self, key: String, expect: Expect) -> &mut Self {
         self.0.push(Write { key, expect, change: Change::Keep });
         self
@@ -61,6 +68,16 @@ impl Batch {
         self.0.extend(other.0);
         self
     }
+}
+
+/// A counter's value. It is stored in decimal digits, and is absent at zero.
+pub fn count(stored: Option<&Bytes>) -> i64 {
+    stored.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok()).unwrap_or(0)
+}
+
+/// What a counter holds after [`Change::Add`].
+pub fn sum(stored: Option<&Bytes>, amount: i64) -> Option<Bytes> {
+    Some(count(stored).saturating_add(amount)).filter(|sum| *sum != 0).map(|sum| sum.to_string().into())
 }
 
 /// One page of the keys that start with `prefix`, in byte order.

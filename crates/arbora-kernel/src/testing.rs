@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use crate::{
     Clock, Digest, Entropy, Store, Timestamp,
-    store::{Batch, Change, Entry, Expect, Scan, StoreError, Version},
+    store::{Batch, Change, Entry, Expect, Scan, StoreError, Version, sum},
 };
 
 #[derive(Default)]
@@ -45,12 +45,17 @@ impl Store for MemoryStore {
         }
         *version += 1;
         for write in batch.0 {
-            match write.change {
-                Change::Put(value) => {
+            let value = match write.change {
+                Change::Put(value) => Some(value),
+                Change::Delete => None,
+                Change::Add(amount) => sum(entries.get(&write.key).map(|entry| &entry.value), amount),
+                Change::Keep => continue,
+            };
+            match value {
+                Some(value) => {
                     entries.insert(write.key.clone(), Entry { key: write.key, value, version: *version })
                 }
-                Change::Delete => entries.remove(&write.key),
-                Change::Keep => None,
+                None => entries.remove(&write.key),
             };
         }
         Ok(*version)

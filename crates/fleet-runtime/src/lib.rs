@@ -22,12 +22,12 @@ mod supervisor;
 mod view;
 
 pub use fleet::{Changes, Fleet, Notice};
-pub use fleet_catalog::{Greeting, List, Tool, ToolRules};
+pub use fleet_catalog::{Greeting, List, Tool, ToolRules, exposed_name};
 pub use ops::{
     lists::list_op,
     register,
     relay::{COMPLETE, GET_PROMPT, READ_RESOURCE, SUBSCRIBE},
-    search::SEARCH,
+    search::{DESCRIBE, SEARCH},
 };
 pub use ports::{Definitions, Events, Launcher, Request, ToolServer};
 pub use slot::Subscription;

@@ -124,6 +124,19 @@ impl Globs {
         self.1.iter().enumerate().filter(move |(at, _)| !matched.contains(at)).map(|(_, glob)| glob.glob())
     }
 
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.1.iter().map(Glob::glob)
+    }
+
+    /// False only if no id that starts with `server/` can match.
+    pub(crate) fn may_match_below(&self, server: &str) -> bool {
+        let below = [server, "/"].concat();
+        let literal = self
+            .patterns()
+            .map(|pattern| pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default());
+        literal.into_iter().any(|literal| below.starts_with(literal) || literal.starts_with(&below))
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         self.0.is_match(name)
     }

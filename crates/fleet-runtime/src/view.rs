@@ -9,7 +9,7 @@ use arbora_kernel::{
 };
 use fleet_catalog::{Catalog, Greeting, List, Tool, ToolRules};
 
-use crate::{DELEGATE, DISCOVER, Fleet, Subscription, child::Lease, server::Server};
+use crate::{DELEGATE, DISCOVER, Fleet, Globs, Subscription, child::Lease, server::Server};
 
 /// How long a request waits for a listing before it goes on with what is known.
 pub(crate) const BRIEF: Duration = Duration::from_secs(3);
@@ -73,6 +73,29 @@ impl Fleet {
         let (server, name) = id.split_once('/').ok_or_else(unknown_tool)?;
         let catalog = self.server(viewer, server).and_then(|server| server.catalog(&viewer.caller));
         find(viewer, catalog.as_deref(), name)?.ok_or_else(unknown_tool)
+    }
+
+    /// Every tool that the caller's model may be told of, or none while a server is still being listed.
+    pub async fn model_tools(
+        &self,
+        viewer: &Viewer,
+        wanted: &Globs,
+    ) -> Result<Option<Vec<Arc<Tool>>>, Error> {
+        let mut servers = self.open_to(viewer);
+        servers.retain(|server| viewer.caller.has_scope(DELEGATE) && wanted.may_match_below(&server.name));
+        if !self.settle(viewer, &servers).await?.is_empty() {
+            return Ok(None);
+        }
+        let mut tools = Vec::new();
+        for server in servers {
+            tools.extend(
+                server
+                    .tools(viewer)?
+                    .into_iter()
+                    .filter(|tool| wanted.matches(tool.id()) && tool.is_for_models()),
+            );
+        }
+        Ok(Some(tools))
     }
 
     /// A tool as the caller's running child defines it. No child starts for a name that the caller cannot see.

@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use arbora_durable::{Base, Records, Stored, expire, key, prefix};
 use arbora_kernel::{
-    Caller, Code, Digest, Error, Identity, Timestamp,
+    Caller, Code, Credential, Digest, Error, Identity, Timestamp,
     limits::NAME_BYTES,
     store::{Batch, Expect, StoreError},
 };
@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use crate::{Issuer, Verified};
 
@@ -43,11 +44,12 @@ struct Cache {
 pub struct Tokens {
     base: Base,
     cache: RwLock<Cache>,
+    withdrawn: watch::Sender<()>,
 }
 
 impl Tokens {
     pub fn new(base: Base) -> Self {
-        Self { base, cache: RwLock::default() }
+        Self { base, cache: RwLock::default(), withdrawn: watch::Sender::default() }
     }
 
     pub fn set_issuer(&self, issuer: Option<Arc<dyn Issuer>>) {
@@ -59,6 +61,12 @@ impl Tokens {
         let mut cache = self.cache.write();
         cache.callers.clear();
         cache.generation += 1;
+        self.withdrawn.send_replace(());
+    }
+
+    /// Changes whenever a credential that was good may have stopped being so before its time.
+    pub fn withdrawals(&self) -> watch::Receiver<()> {
+        self.withdrawn.subscribe()
     }
 
     /// The token itself is not stored.
@@ -96,38 +104,49 @@ impl Tokens {
             }
             (cache.generation, cache.issuer.clone())
         };
-        let Verified { identity, expires } = match (token.strip_prefix(PREFIX), issuer) {
-            (Some(sealed), _) => self.verify_own(sealed, now).await?,
+        let foreign = || unauthenticated("the token is not one of this host's");
+        let (identity, credential, until) = match (token.strip_prefix(PREFIX), issuer) {
+            (Some(sealed), _) => {
+                let Claims { id, identity, expires_at } =
+                    self.base.key.open(PURPOSE, sealed).ok_or_else(foreign)?;
+                let credential = Credential { id: Some(id), expires_at };
+                self.check(&identity.tenant, &credential).await?;
+                (identity, credential, expires_at)
+            }
             (None, Some(issuer)) => {
                 let Verified { identity, expires } = issuer.verify(token, now).await?;
                 check_names(&identity).map_err(|error| unauthenticated(&error.message))?;
                 if (&*identity.tenant, &*identity.principal) == (Identity::LOCAL_TENANT, Identity::OWNER) {
                     return Err(unauthenticated("an outside token cannot name the local owner"));
                 }
-                Verified { identity, expires: expires.min(now + RECHECK) }
+                (identity, Credential { id: None, expires_at: expires }, expires.min(now + RECHECK))
             }
-            (None, None) => return Err(unauthenticated("the token is not one of this host's")),
+            (None, None) => return Err(foreign()),
         };
-        let (caller, mut cache) = (Arc::new(Caller::remote(identity)), self.cache.write());
+        let (caller, mut cache) =
+            (Arc::new(Caller::remote(identity).holding(credential)), self.cache.write());
         if cache.callers.len() >= CACHED_TOKENS {
             cache.callers.clear();
         }
         if cache.generation == generation {
-            cache.callers.insert(digest, (caller.clone(), expires));
+            cache.callers.insert(digest, (caller.clone(), until));
         }
         Ok(caller)
     }
 
-    async fn verify_own(&self, sealed: &str, now: Timestamp) -> Result<Verified, Error> {
-        let claims = self.base.key.open::<Claims>(PURPOSE, sealed);
-        let claims = claims.ok_or_else(|| unauthenticated("the token is not one of this host's"))?;
-        if claims.expires_at <= now {
-            return Err(unauthenticated("the token has expired"));
+    /// Whether a credential that was verified earlier still holds.
+    pub async fn check(&self, tenant: &str, credential: &Credential) -> Result<(), Error> {
+        let withdrawn = match &credential.id {
+            Some(id) => self.base.store.get(&key(REVOKED, &[tenant, id])).await?.is_some(),
+            None => self.cache.read().issuer.is_none(),
+        };
+        match withdrawn {
+            true => Err(unauthenticated("the token was revoked")),
+            false if credential.expires_at <= self.base.clock.now() => {
+                Err(unauthenticated("the token has expired"))
+            }
+            false => Ok(()),
         }
-        if self.base.store.get(&key(REVOKED, &[&claims.identity.tenant, &claims.id])).await?.is_some() {
-            return Err(unauthenticated("the token was revoked"));
-        }
-        Ok(Verified { identity: claims.identity, expires: claims.expires_at })
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
 use arbora_durable::{Base, Records};
 use arbora_kernel::{
     Digest, Error, Timestamp,
-    store::{Batch, Entry, Expect, Scan, StoreError},
+    store::{Batch, Entry, Expect, Scan, StoreError, Version},
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -65,7 +65,7 @@ impl Audit {
     }
 
     /// Commits `batch` with a record in it.
-    pub(crate) async fn commit(&self, mut batch: Batch, record: &Record<'_>) -> Result<(), StoreError> {
+    pub(crate) async fn commit(&self, mut batch: Batch, record: &Record<'_>) -> Result<Version, StoreError> {
         let order = self.attached.fetch_add(1, Ordering::Relaxed);
         batch.record(
             format!("{PENDING}{:014x}{order:08x}", record.time.as_microsecond()),
@@ -74,7 +74,7 @@ impl Audit {
         );
         let committed = self.base.store.commit(batch).await;
         self.dirty.notify_one();
-        committed.map(drop)
+        committed
     }
 
     /// Seals records as they come, for ever.

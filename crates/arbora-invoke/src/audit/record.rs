@@ -31,6 +31,9 @@ pub(crate) struct Record<'a> {
     pub principal: &'a str,
     pub kind: Kind,
     pub surface: Surface,
+    /// The task that made the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<&'a str>,
     /// Absent if the caller named nothing that exists: what it sent might be a secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub op: Option<&'a str>,
@@ -44,7 +47,7 @@ pub(crate) struct Record<'a> {
     pub outcome: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result_digest: Option<Digest>,
-    /// The plan, grant or effect that the record is about.
+    /// The plan, grant, effect or task that the record is about.
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub reference: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -63,6 +63,7 @@ impl Operation for Explain {
         let (pipeline, mut progress) = (permit.pipeline(), Progress::default());
         let call =
             Call::new(permit.caller().clone(), permit.viewer().surface, &op, params.unwrap_or(Json::EMPTY));
+        let call = Call { subset: permit.viewer().subset.clone(), ..call };
         let (decision, refusal) = match pipeline
             .admit(&call, permit.request_id(), Routing::Stored, &mut progress)
             .await

@@ -41,6 +41,7 @@ impl Progress {
             principal: &call.caller.principal,
             kind: call.caller.kind,
             surface: call.surface,
+            task: call.work.as_ref().map(|work| work.id()),
             op,
             target: self.target.as_ref().map(|target| &*target.resource.id).filter(|id| Some(*id) != op),
             effect: self.target.as_ref().map(|target| target.effect),
@@ -61,7 +62,7 @@ impl Pipeline {
         routing: Routing,
         progress: &mut Progress,
     ) -> Result<Admitted, Error> {
-        let viewer = self.viewer(call.caller.clone(), call.surface);
+        let viewer = Viewer { subset: call.subset.clone(), ..self.viewer(call.caller.clone(), call.surface) };
         let tool = call.op.split_once('/');
         let op = self.registry.get(tool.map_or(&call.op, |_| Registry::TOOL_CALL));
         let op = op.ok_or_else(|| self.unknown_op(&viewer, &call.op))?;
@@ -69,6 +70,11 @@ impl Pipeline {
         viewer.check_authority(&op.spec)?;
         if !viewer.sees_op(op)? {
             return Err(self.unknown_op(&viewer, &call.op));
+        }
+        if call.work.is_some() && op.secret_result {
+            let message =
+                format!("a task would store the secret that {} gives; call it directly", op.spec.id);
+            return Err(Error::new(Code::SurfaceNotAllowed, message));
         }
         if !viewer.is_owner_administering(&op.spec) {
             self.audit.check_up()?;
@@ -120,6 +126,8 @@ impl Pipeline {
             params_digest,
             handler,
             peer: call.peer.clone(),
+            work: call.work.clone(),
+            idempotency_key: call.idempotency_key.clone(),
         })))
     }
 

@@ -1,13 +1,13 @@
 use std::{ops::Deref, sync::Arc};
 
 use arbora_kernel::{
-    Arguments, Caller, Digest, Object,
-    store::{Batch, StoreError},
+    Arguments, Caller, Digest, Effect, Object,
+    store::{Batch, StoreError, Version},
 };
 
 use super::Pipeline;
 use crate::{
-    Confirm, Failure, Handler, Peer, Registered, Spec, Target, Viewer,
+    Confirm, Failure, Handler, Peer, Registered, Spec, Target, Viewer, Work,
     audit::{Event, Record},
 };
 
@@ -21,6 +21,8 @@ pub(super) struct Checked {
     pub params_digest: Digest,
     pub handler: Arc<dyn Handler>,
     pub peer: Option<Arc<dyn Peer>>,
+    pub work: Option<Arc<dyn Work>>,
+    pub idempotency_key: Option<String>,
 }
 
 /// A call that scopes, schema and policy allow. It may still need consent.
@@ -29,7 +31,7 @@ pub struct Admitted(pub(super) Arc<Checked>);
 
 /// The right to run one call, with the call inside it, so that what was checked is what is sent. Only the
 /// pipeline can build one.
-pub struct Permit(Admitted);
+pub struct Permit(pub(super) Admitted);
 
 impl Deref for Permit {
     type Target = Admitted;
@@ -82,6 +84,15 @@ impl Admitted {
         self.0.peer.as_ref()
     }
 
+    /// The id of the task that makes the call.
+    pub fn task(&self) -> Option<&str> {
+        self.0.work.as_ref().map(|work| work.id())
+    }
+
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.0.idempotency_key.as_deref()
+    }
+
     /// What this call needs. The owner's own administration needs nothing.
     pub fn confirm(&self) -> Confirm {
         if self.viewer().is_owner_administering(self.spec()) { Confirm::None } else { self.target().confirm }
@@ -96,7 +107,24 @@ impl Admitted {
         how: &str,
     ) -> Result<(), StoreError> {
         let record = Record { reference: Some(about), consent: Some(how), ..self.record(event) };
-        self.pipeline().audit.commit(batch, &record).await
+        let committed = self.pipeline().audit.commit(batch, &record).await;
+        self.pipeline().decisions.send(about.into()).ok();
+        committed.map(drop)
+    }
+
+    /// Commits the whole effect of an atomic operation together with its audit record.
+    pub async fn commit(&self, mut batch: Batch, about: &str) -> Result<Version, StoreError> {
+        if let Some(work) = &self.0.work {
+            batch.append(work.fence().await.map_err(|_| StoreError::Conflict)?);
+        }
+        self.pipeline()
+            .audit
+            .commit(batch, &Record { reference: Some(about), ..self.record(Event::Reserved) })
+            .await
+    }
+
+    pub(super) fn needs_reservation(&self) -> bool {
+        self.target().effect != Effect::Read && !self.spec().atomic
     }
 
     pub(super) fn record(&self, event: Event) -> Record<'_> {
@@ -109,6 +137,7 @@ impl Admitted {
             principal: &caller.principal,
             kind: caller.kind,
             surface: self.viewer().surface,
+            task: self.task(),
             op: Some(op),
             target: Some(&*target.resource.id).filter(|id| *id != op),
             effect: Some(target.effect),

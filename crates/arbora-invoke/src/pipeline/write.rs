@@ -6,18 +6,23 @@ use arbora_kernel::{
     Code, Digest, Error, Json, Object,
     store::{Batch, Expect, StoreError},
 };
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::{Admitted, Pipeline, outcome_name};
+use super::{Admitted, Pipeline, Progress, outcome_name};
 use crate::{
     Call, Confirm, Consent, Failure,
     audit::{Event, Record},
     ledger::{OpenEffect, Recall, Slot, indeterminate},
 };
 
-/// A reservation conflicts only when its grant changed meanwhile, and then the next try sees that.
+/// A reservation conflicts only when its grant or its lease changed meanwhile, and then the next try sees that.
 const TRIES: usize = 4;
 
 impl Pipeline {
+    async fn lock(&self, slot: &Slot) -> OwnedMutexGuard<()> {
+        self.in_flight.get(&slot.key, Mutex::default).lock_owned().await
+    }
+
     pub(super) async fn write(
         self: &Arc<Self>,
         call: &Call,
@@ -25,14 +30,15 @@ impl Pipeline {
     ) -> Result<(Result<Object, Error>, bool), Error> {
         let confirming = admitted.confirm() != Confirm::None;
         let plan_ref = call.plan_ref.as_deref().filter(|_| confirming);
-        let key = call.idempotency_key.as_deref().map(|key| Slot::for_key(&admitted, key));
-        let plan = plan_ref.map(|plan_ref| Slot::for_plan(&admitted, plan_ref));
+        let key =
+            call.idempotency_key.as_deref().map(|key| Slot::for_key(&call.caller, admitted.spec().id, key));
+        let plan = plan_ref.map(|plan_ref| Slot::for_plan(&call.caller, plan_ref));
         for _ in 0..TRIES {
             // Duplicates wait here for the first. A key is always locked before a plan.
             let (mut locks, mut memos) = (Vec::new(), Vec::new());
             for slot in key.iter().chain(&plan) {
-                locks.push(self.in_flight.lock(&slot.key).await);
-                match self.ledger.recall(slot, admitted.params_digest()).await? {
+                locks.push(self.lock(slot).await);
+                match self.ledger.recall(slot, Some(admitted.params_digest())).await? {
                     Recall::Free(expect) => memos.push((slot.key.clone(), expect)),
                     Recall::Outcome(result) => {
                         let outcome = Some(outcome_name(&result));
@@ -41,15 +47,20 @@ impl Pipeline {
                     }
                 }
             }
-            let consent = match confirming {
+            let fence = match &call.work {
+                Some(work) => work.fence().await?,
+                None => Batch::default(),
+            };
+            let mut consent = match confirming {
                 true => self.confirmer.consent(&admitted, plan_ref).await?,
                 false => Consent::default(),
             };
             if let Some(found) = consent.plan_ref.as_deref().filter(|_| plan.is_none()) {
-                let slot = Slot::for_plan(&admitted, found);
-                locks.push(self.in_flight.lock(&slot.key).await);
+                let slot = Slot::for_plan(&call.caller, found);
+                locks.push(self.lock(&slot).await);
                 memos.push((slot.key, Expect::Absent));
             }
+            consent.spend.append(fence);
             if self.writes.is_closed() {
                 return Err(Error::unavailable("the host is stopping"));
             }
@@ -70,6 +81,24 @@ impl Pipeline {
             }
         }
         Err(StoreError::Conflict.into())
+    }
+
+    /// What became of an earlier try of a task's call. A task must hear of it even if the call is refused now, or
+    /// it would report that nothing ran.
+    pub(super) async fn earlier_try(
+        &self,
+        call: &Call,
+        progress: &Progress,
+    ) -> Result<Option<Result<Object, Error>>, Error> {
+        let (Some(_), Some(key), Some(op)) = (&call.work, &call.idempotency_key, &progress.op) else {
+            return Ok(None);
+        };
+        let slot = Slot::for_key(&call.caller, op.spec.id, key);
+        let _first = self.lock(&slot).await;
+        Ok(match self.ledger.recall(&slot, progress.params_digest).await? {
+            Recall::Outcome(result) => Some(result),
+            Recall::Free(_) => None,
+        })
     }
 
     /// An error means that the reservation failed, and nothing ran.
@@ -97,6 +126,7 @@ impl Pipeline {
             principal: reserved.principal.into(),
             kind: reserved.kind,
             surface: reserved.surface,
+            task: reserved.task.map(Into::into),
             op: call.spec().id.into(),
             target: call.target().resource.id.to_string(),
             effect: call.target().effect,
@@ -110,7 +140,7 @@ impl Pipeline {
         let reserved =
             Record { reference: consent.plan_ref.as_deref(), consent: consent.basis.as_deref(), ..reserved };
         let reservation = self.audit.commit(batch, &reserved).await;
-        let mut open = Open(self, &effect, matches!(reservation, Ok(()) | Err(StoreError::Unknown(_))));
+        let mut open = Open(self, &effect, matches!(reservation, Ok(_) | Err(StoreError::Unknown(_))));
         reservation?;
 
         let ended = match call.peer().is_some_and(|peer| peer.cancellation().is_cancelled()) {
@@ -145,7 +175,7 @@ impl Pipeline {
         };
         let outcome = Some(if started { outcome_name(&result) } else { "not_started" });
         Ok(match self.audit.commit(batch, &Record { outcome, result_digest, ..record }).await {
-            Ok(()) => {
+            Ok(_) => {
                 open.2 = false;
                 result
             }

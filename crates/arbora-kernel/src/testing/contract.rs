@@ -17,6 +17,7 @@ pub async fn check(store: &dyn Store) {
     expectations_come_first_and_changes_in_order(store).await;
     versions_never_repeat(store).await;
     values_come_back_unchanged(store).await;
+    counters_add_up_and_vanish_at_zero(store).await;
     scans_page_through_a_prefix(store).await;
     a_race_has_one_winner_and_spoils_nothing(store).await;
     an_abandoned_commit_is_all_or_nothing(store).await;
@@ -36,6 +37,18 @@ async fn commit(store: &dyn Store, writes: impl Into<Vec<Write>>) -> Version {
 
 async fn read(store: &dyn Store, key: &str) -> Option<(Vec<u8>, Version)> {
     store.get(key).await.unwrap().map(|entry| (entry.value.into(), entry.version))
+}
+
+async fn counters_add_up_and_vanish_at_zero(store: &dyn Store) {
+    let add = |amount| Write { key: "counter".into(), expect: Expect::Any, change: Change::Add(amount) };
+    let version = commit(store, [add(40), add(2)]).await;
+    assert_eq!(read(store, "counter").await, Some((b"42".into(), version)));
+    let refused = store.commit(Batch(vec![add(1), put("counter", "", Expect::Absent)])).await;
+    assert_eq!(refused, Err(StoreError::Conflict));
+    let version = commit(store, [add(-43)]).await;
+    assert_eq!(read(store, "counter").await, Some((b"-1".into(), version)));
+    commit(store, [add(1)]).await;
+    assert_eq!(read(store, "counter").await, None);
 }
 
 async fn expectations_decide_the_whole_batch(store: &dyn Store) {

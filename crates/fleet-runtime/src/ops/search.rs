@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DISCOVER, Fleet};
 
+pub const DESCRIBE: &str = "ops.describe";
 pub const SEARCH: &str = "fleet.catalog.search";
 /// What one answer may spend on schemas, and on summaries. `ops.describe` gives the rest.
 const SCHEMA_BYTES: usize = 8000;
@@ -195,10 +196,9 @@ struct Description {
 impl Operation for Describe {
     type Params = Id;
     type Output = Description;
-    const SPEC: Spec =
-        Spec::read("ops.describe", Verb::Find, "Give the whole description and schemas of one id.")
-            .scope(DISCOVER)
-            .carrier();
+    const SPEC: Spec = Spec::read(DESCRIBE, Verb::Find, "Give the whole description and schemas of one id.")
+        .scope(DISCOVER)
+        .carrier();
 
     async fn run(&self, permit: Permit, Id { op: id }: Id) -> Result<Description, Failure> {
         let viewer = permit.viewer();
