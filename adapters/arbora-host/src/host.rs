@@ -6,7 +6,10 @@ use std::{
     time::Duration,
 };
 
+use a2a_core::Tasks;
+use a2a_server::A2aServer;
 use admission::Approvals;
+use agent_run::Agents;
 use arbora_config::Config;
 use arbora_durable::Base;
 use arbora_invoke::{Pipeline, Registry, async_trait};
@@ -22,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Arbora,
+    agents::StillAllowed,
     fault::{Fault, Result},
     folder::{Folder, host_key},
     reload::Reload,
@@ -36,13 +40,16 @@ pub struct Host {
     pub pipeline: Arc<Pipeline>,
     pub fleet: Arc<Fleet>,
     pub tokens: Arc<Tokens>,
+    pub tasks: Arc<Tasks>,
+    pub agents: Arc<Agents>,
     pub mcp: Arc<McpServer>,
+    pub a2a: Arc<A2aServer>,
     pub site: Arc<ArcSwap<Site>>,
     pub config: ArcSwap<Config>,
     pub variables: ArcSwap<Variables>,
     pub stopping: CancellationToken,
     binding: Option<Binding>,
-    extensions: Arbora,
+    pub extensions: Arbora,
 }
 
 struct VoidChanged(Arc<Approvals>);
@@ -91,21 +98,30 @@ impl Host {
         );
         let fleet = Fleet::new(base.clone(), Arc::new(launcher), Arc::new(VoidChanged(approvals.clone())));
         Arc::new_cyclic(|host: &Weak<Self>| {
-            let mut registry = Registry::standard();
+            let tasks = Tasks::new(base.clone(), Arc::new(StillAllowed(host.clone())));
+            let (agents, mut registry) =
+                (Agents::new(base.clone(), fleet.clone(), &tasks), Registry::standard());
+            a2a_core::register(&mut registry, &tasks);
+            agent_run::register(&mut registry, &agents);
             admission::register(&mut registry, &approvals);
             identity::register(&mut registry, &tokens);
             fleet_runtime::register(&mut registry, &fleet);
             registry.add(Reload::new(host.clone(), config.clone()));
             (extensions.operations)(&mut registry);
             let (entropy, stopping) = (base.entropy.clone(), CancellationToken::new());
+            let a2a = A2aServer::new(tasks.clone(), base.key.clone(), stopping.clone());
             let pipeline = Pipeline::new(base, registry, approvals);
+            tasks.attach(&pipeline);
             let mcp = McpServer::new(pipeline.clone(), fleet.clone(), entropy, stopping.clone());
             let (site, config) = (Arc::default(), ArcSwap::from_pointee(config));
             Self {
                 pipeline,
                 fleet,
                 tokens,
+                tasks,
+                agents,
                 mcp,
+                a2a,
                 site,
                 config,
                 variables: ArcSwap::default(),
@@ -131,8 +147,10 @@ impl Host {
         self.tokens.set_issuer(issuer);
         self.binding.as_ref().inspect(|binding| self.site.store(binding.site(&config).into()));
         let changes = self.fleet.configure(config.servers.clone()).await;
+        self.configure_tasks(&config);
         self.config.store(config.into());
         self.variables.store(variables.into());
+        self.tasks.review_soon();
         changes
     }
 
@@ -155,17 +173,24 @@ impl Host {
         Caller::local(Kind::Agent, scopes).into()
     }
 
-    /// Seals the audit log and deletes what has expired, for ever.
+    /// Seals the audit log, keeps tasks going and deletes what has expired, for ever.
     pub async fn maintain(self: Arc<Self>) {
         let tidy = async {
             loop {
                 let retention = Duration::from_hours(24) * self.config.load().audit.retention_days;
-                if let Err(error) = self.pipeline.tidy(retention).await {
+                let tidied = self.pipeline.tidy(retention).await;
+                if let Err(error) = tidied.and(self.tasks.tidy().await).and(self.agents.tidy().await) {
                     tracing::warn!("expired records were not deleted: {error}");
                 }
                 tokio::time::sleep(TIDY_INTERVAL).await;
             }
         };
-        tokio::join!(self.pipeline.audit().run(), tidy);
+        let revoke = async {
+            let mut withdrawals = self.tokens.withdrawals();
+            while withdrawals.changed().await.is_ok() {
+                self.tasks.review_soon();
+            }
+        };
+        tokio::join!(self.pipeline.audit().run(), self.tasks.maintain(), revoke, tidy);
     }
 }

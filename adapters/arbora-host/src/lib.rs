@@ -1,4 +1,4 @@
-//! The `arbora` program, as a library. An embedder adds operations to the stock host, and they appear on every
+//! The `arbora` program, as a library. An embedder adds operations and agents to the stock host, and they appear on every
 //! surface behind the same pipeline.
 //!
 //! ```no_run
@@ -27,6 +27,7 @@
 //! }
 //! ```
 
+mod agents;
 mod cli;
 mod fault;
 mod folder;
@@ -39,8 +40,10 @@ mod settings;
 mod system;
 mod variables;
 
-use std::{process::ExitCode, sync::Arc};
+use std::{collections::BTreeMap, process::ExitCode, sync::Arc};
 
+use a2a_core::Agent;
+use admission::Decider;
 use arbora_invoke::Registry;
 use arbora_kernel::{Store, policy::Policy};
 
@@ -52,6 +55,9 @@ pub struct Arbora {
     operations: Arc<dyn Fn(&mut Registry) + Send + Sync>,
     store: Wrap<dyn Store>,
     policy: Wrap<dyn Policy>,
+    decider: Wrap<dyn Decider>,
+    agents: BTreeMap<Arc<str>, Arc<dyn Agent>>,
+    default_agent: Option<Arc<str>>,
 }
 
 impl Default for Arbora {
@@ -66,6 +72,9 @@ impl Arbora {
             operations: Arc::new(|_| {}),
             store: Arc::new(|store| store),
             policy: Arc::new(|policy| policy),
+            decider: Arc::new(|decider| decider),
+            agents: BTreeMap::new(),
+            default_agent: None,
         }
     }
 
@@ -84,6 +93,28 @@ impl Arbora {
     #[must_use]
     pub fn policy(self, wrap: impl Fn(Arc<dyn Policy>) -> Arc<dyn Policy> + Send + Sync + 'static) -> Self {
         Self { policy: Arc::new(wrap), ..self }
+    }
+
+    /// Wraps or replaces what admits the runs of the configured agents, at the start and on each reload.
+    #[must_use]
+    pub fn decider(
+        self,
+        wrap: impl Fn(Arc<dyn Decider>) -> Arc<dyn Decider> + Send + Sync + 'static,
+    ) -> Self {
+        Self { decider: Arc::new(wrap), ..self }
+    }
+
+    /// Serves an agent at `/a2a/agents/{name}`, in place of any configured agent of that name.
+    #[must_use]
+    pub fn agent(mut self, name: &str, agent: impl Agent) -> Self {
+        self.agents.insert(name.into(), Arc::new(agent));
+        self
+    }
+
+    /// Gives `/a2a` and the well-known card to this agent, in place of `fleet`.
+    #[must_use]
+    pub fn default_agent(self, name: &str) -> Self {
+        Self { default_agent: Some(name.into()), ..self }
     }
 
     /// Runs the command that the process's arguments name.

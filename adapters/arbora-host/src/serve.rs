@@ -24,6 +24,8 @@ use crate::{
 
 /// How long calls under way may take to end once the host is stopping.
 const GRACE: Duration = Duration::from_secs(20);
+/// How long tasks may run on, before they are left to the next host.
+const TASK_GRACE: Duration = Duration::from_secs(2);
 const ADDRESS_FILE: &str = "host.json";
 
 /// Serves HTTP and the local socket until a signal comes.
@@ -50,13 +52,19 @@ pub async fn foreground(
     let host = Host::open(extensions, &folder, settings, Some(binding.clone())).await?;
     let fleet = host.fleet.clone();
     tokio::task::spawn_blocking(move || fleet.build_indexes());
-    let api = Api::new(host.pipeline.clone(), host.tokens.clone(), host.mcp.clone(), host.site.clone());
+    let api = Api::new(
+        host.pipeline.clone(),
+        host.tokens.clone(),
+        host.mcp.clone(),
+        host.a2a.clone(),
+        host.site.clone(),
+    );
     let (url, http) = (binding.url(), http_api::serve(api, listener, binding.tls, host.stopping.clone()));
     let ready = || {
         folder.publish(ADDRESS_FILE, Json::of(&json!({"url": url, "pid": std::process::id()})).bytes())?;
         drop(starting);
         tracing::info!(
-            "serving MCP at {url}/mcp and REST at {url}/api/v1, with data in {}",
+            "serving MCP at {url}/mcp, A2A at {url}/a2a and REST at {url}/api/v1, with data in {}",
             folder.path.display()
         );
         host.fleet.list_unknown();
@@ -108,6 +116,8 @@ async fn run(
     host.stopping.cancel();
     folder.remove(ADDRESS_FILE);
     let drained = async {
+        timeout(TASK_GRACE, host.tasks.idle()).await.ok();
+        host.tasks.stop().await;
         local.await.ok();
         futures_util::future::OptionFuture::from(http).await;
         host.pipeline.drain().await;
@@ -117,6 +127,8 @@ async fn run(
         () = sleep(GRACE) => {}
         () = signalled() => {}
     }
+    // A task that saw its server go would take that for its call's answer.
+    timeout(TASK_GRACE, host.tasks.stop()).await.ok();
     // Stopping the children ends the writes that are left, as uncertain.
     host.fleet.stop().await;
     timeout(Duration::from_secs(2), host.pipeline.drain()).await.ok();

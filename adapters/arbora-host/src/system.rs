@@ -33,7 +33,20 @@ pub fn variable(name: &str) -> Option<String> {
 /// Logs to standard error. Libraries stay silent, because they print addresses and values.
 pub fn start_log(level: Level) {
     let level = level.as_str().parse().unwrap_or(tracing::Level::INFO);
-    let own = ["arbora", "admission", "auth_oidc", "fleet_", "http_api", "identity", "mcp_", "store_redb"];
+    let own = [
+        "a2a_",
+        "admission",
+        "agent_run",
+        "arbora",
+        "auth_oidc",
+        "fleet_",
+        "http_api",
+        "identity",
+        "mcp_",
+        "model_",
+        "push_",
+        "store_redb",
+    ];
     let format = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_target(false)

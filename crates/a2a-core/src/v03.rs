@@ -102,3 +102,6 @@ pub fn event(event: &Event, task_id: &str, context_id: &str, last: bool) -> Json
         },
     })
 }
+
+#[cfg(test)]
+mod tests;

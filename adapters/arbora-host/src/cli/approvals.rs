@@ -45,7 +45,13 @@ pub async fn approve(session: &mut Session<'_>, plan_ref: &str, yes: bool, alway
     }
     let params = json!({"plan_ref": plan_ref, "always": always});
     session
-        .report("plans.approve", params, |_| say("Approved. The caller can now repeat the call."))
+        .report("plans.approve", params, |plan| {
+            say(if plan["task"].is_null() {
+                "Approved. The caller can now repeat the call."
+            } else {
+                "Approved. Its task goes on."
+            })
+        })
         .await
         .map(drop)
 }

@@ -111,6 +111,19 @@ fn files(Settings { config, policy, .. }: &Settings, checks: &mut Checks) {
     }
 }
 
+async fn tasks(session: &mut Session<'_>, checks: &mut Checks) -> Result {
+    match session.fetch("work.items.list", json!({"limit": 1})).await {
+        Ok(_) => checks.ok("a2a_persistence", "tasks are kept in the store, and outlast the host"),
+        Err(fault) => checks.found(Status::Problem, "a2a_persistence", fault.message, "see the host's log"),
+    }
+    let letters: Value = session.fetch("agents.push.dead_letters", json!({})).await?.decode()?;
+    if let dead @ 1.. = items(&letters["dead_letters"]).len() {
+        let fix = "`arbora call agents.push.dead_letters` says why, and `agents.push.retry` tries again";
+        checks.found(Status::Warning, "push", format!("{dead} webhooks were given up"), fix);
+    }
+    Ok(())
+}
+
 async fn host(session: &mut Session<'_>, settings: &Settings, checks: &mut Checks) -> Result {
     let welcome = &session.local().await?.welcome;
     let remedy = welcome.remedy();
@@ -149,6 +162,7 @@ async fn host(session: &mut Session<'_>, settings: &Settings, checks: &mut Check
             "check each of `arbora effects`, and settle it",
         );
     }
+    tasks(session, checks).await?;
     eprintln!("Starting each server, for at most its `start_timeout`...");
     let fleet: Value =
         session.fetch("fleet.servers.list", json!({"wait": true, "probe": true})).await?.decode()?;

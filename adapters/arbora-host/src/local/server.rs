@@ -26,7 +26,8 @@ pub fn listen(folder: &Folder) -> Result<UnixListener> {
     UnixListener::bind(folder.socket()).map_err(Fault::at(&folder.path))
 }
 
-/// Serves until the host stops and its clients have left. Their leaving stops a host that was started on demand.
+/// Serves until the host stops and its clients have left. Their leaving stops a host that was started on demand,
+/// once no task is running.
 pub async fn serve(host: Arc<Host>, listener: UnixListener) {
     let on_demand = host.is_on_demand();
     let (mut clients, mut patience) = (JoinSet::new(), FIRST_CLIENT);
@@ -35,6 +36,9 @@ pub async fn serve(host: Arc<Host>, listener: UnixListener) {
         let unwanted = async {
             sleep(patience).await;
             host.fleet.listed().await;
+            // The last command may have decided what a task waits for.
+            host.tasks.review().await.ok();
+            host.tasks.idle().await;
         };
         tokio::select! {
             biased;

@@ -1,4 +1,4 @@
-use arbora_kernel::{Json, Timestamp};
+use arbora_kernel::{Json, Object, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +109,13 @@ impl Artifact {
     }
 }
 
+impl From<Artifact> for Chunk {
+    /// The whole artifact at once.
+    fn from(artifact: Artifact) -> Self {
+        Self { artifact, append: false, last_chunk: true }
+    }
+}
+
 /// An artifact, or more of one. Without `append` it replaces any artifact of its id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -126,6 +133,28 @@ pub struct Chunk {
 pub enum Event {
     Status(Status),
     Artifact(Chunk),
+}
+
+impl Event {
+    /// As a stream or a push carries it: `{"statusUpdate": …}` or `{"artifactUpdate": …}`.
+    pub fn to_v1(&self, task_id: &str, context_id: &str) -> Json {
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Update<'a> {
+            task_id: &'a str,
+            context_id: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            status: Option<&'a Status>,
+            #[serde(flatten)]
+            chunk: Option<&'a Chunk>,
+        }
+
+        let (name, status, chunk) = match self {
+            Self::Status(status) => ("statusUpdate", Some(status), None),
+            Self::Artifact(chunk) => ("artifactUpdate", None, Some(chunk)),
+        };
+        Object::new().with(name, Json::of(&Update { task_id, context_id, status, chunk })).to_json()
+    }
 }
 
 /// What a task's events add up to.
@@ -159,6 +188,13 @@ impl Task {
                 }
             }
         }
+    }
+
+    /// The answer of a completed task, which is its last artifact; or else what its status says.
+    pub fn text(&self) -> String {
+        let answer =
+            self.artifacts.last().filter(|_| self.status.state == State::Completed).map(Artifact::text);
+        answer.or_else(|| self.status.message.as_ref().map(Message::text)).unwrap_or_default()
     }
 
     /// Keeps the latest `length` messages, or all.

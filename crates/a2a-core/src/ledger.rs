@@ -1,0 +1,11 @@
+//! A task in the store: its keys, its row, how it changes and how it is read.
+
+mod edit;
+mod keys;
+mod read;
+mod row;
+
+pub(crate) use edit::Edit;
+pub(crate) use keys::{Address, COUNTS, OPEN, Owner, Position, is_host_context, waiting_for};
+pub use read::{Get, Ledger};
+pub(crate) use row::{Client, Held, Open, Row};

@@ -1,0 +1,286 @@
+//! A message becomes a task, or the next turn of one. Whatever is refused leaves nothing stored.
+
+use std::sync::Arc;
+
+use arbora_durable::{Cause, Lease, Records, expire};
+use arbora_invoke::{Admitted, KEY_LIFETIME};
+use arbora_kernel::{
+    Caller, Code, Digest, Error, Json, Timestamp,
+    limits::NAME_BYTES,
+    store::{Batch, Expect, StoreError},
+    text::{printable, shorten},
+};
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use crate::{
+    Dialect, Feed, Intake, Ledger, Message, PushConfig, Role, State, Tasks,
+    ledger::{Address, Client, Edit, Open, Owner, Row, is_host_context},
+    work::{Invocation, Start},
+};
+
+/// For each principal.
+const MOST_RUNNING: usize = 10_000;
+const TITLE_CHARS: usize = 80;
+
+pub struct Request {
+    pub message: Message,
+    /// The default agent, if absent. A follow-up goes to the agent of its task.
+    pub agent: Option<String>,
+    pub push: Option<(PushConfig, Dialect)>,
+    /// The same key and message give the same task again.
+    pub idempotency_key: Option<String>,
+}
+
+impl Request {
+    pub fn new(message: Message) -> Self {
+        Self { message, agent: None, push: None, idempotency_key: None }
+    }
+}
+
+pub enum Sent {
+    Message(Message),
+    Task(Feed),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Memo {
+    task_id: String,
+    request: Digest,
+    expires_at: Timestamp,
+}
+
+/// Who sends, and what lets them.
+pub(crate) struct Sender {
+    pub caller: Arc<Caller>,
+    pub client: Client,
+    pub way: Way,
+}
+
+pub(crate) enum Way {
+    /// The call is governed when it runs.
+    Call(Invocation),
+    Agent(Admitted),
+}
+
+/// A free key, with what it must still hold and the digest of its request.
+type FreeKey = (String, Expect, Digest);
+
+impl Tasks {
+    pub(crate) async fn send(self: &Arc<Self>, sender: Sender, request: Request) -> Result<Sent, Error> {
+        request.message.check(self.settings.load().file_bytes)?;
+        let owner = Owner::of(&sender.caller);
+        let Some(key) = &request.idempotency_key else {
+            return self.take(sender, owner, request, None).await;
+        };
+        if key.len() > NAME_BYTES {
+            return Err(Error::invalid(format!("an idempotency key is longer than {NAME_BYTES} bytes")));
+        }
+        let (Message { parts, context_id, task_id, metadata, .. }, key) = (&request.message, owner.memo(key));
+        let digest = Digest::of(Json::of(&(parts, context_id, task_id, metadata, &request.agent)).bytes());
+        // Duplicates wait here for the first.
+        let slot = self.slot(&owner.known(&key));
+        let _first = slot.editing.lock().await;
+        let memo = self.base.load::<Memo>(&key).await?;
+        match memo.as_ref().map(|stored| &stored.record).filter(|memo| self.now() < memo.expires_at) {
+            Some(memo) if memo.request == digest => {
+                let ledger = Ledger::load(&self.base, owner.known(&memo.task_id)).await?;
+                Feed::follow(self, sender.caller, ledger, None).map(Sent::Task)
+            }
+            Some(_) => Err(Error::new(
+                Code::IdempotencyConflict,
+                "this idempotency key was used for another message",
+            )),
+            None => {
+                let expect = memo.map_or(Expect::Absent, |stored| stored.unchanged);
+                self.take(sender, owner, request, Some((key, expect, digest))).await
+            }
+        }
+    }
+
+    async fn take(
+        self: &Arc<Self>,
+        sender: Sender,
+        owner: Owner,
+        request: Request,
+        key: Option<FreeKey>,
+    ) -> Result<Sent, Error> {
+        let (Request { mut message, agent, push, .. }, Sender { caller, client, way }) = (request, sender);
+        if Arc::strong_count(&self.running.get(&owner, || ())) > MOST_RUNNING {
+            return Err(Error::new(
+                Code::RateLimited,
+                format!("{MOST_RUNNING} tasks of this caller are running"),
+            ));
+        }
+        if let Some((config, _)) = &push {
+            self.check_push(config).await?;
+        }
+        let (is_new, open) =
+            (message.task_id.is_empty(), Open { warrant: caller.warrant(), client, message: 1, held: None });
+        let (address, mut row) = match is_new {
+            true => self.draft(&owner, &message, &way).await?,
+            false => {
+                let Ledger { address, row, .. } =
+                    Ledger::load(&self.base, owner.task(&message.task_id)?).await?;
+                check_follow_up(&row, &message).map(|()| (address, row))?
+            }
+        };
+        (message.task_id, message.context_id) = (address.id.to_string(), row.context_id.clone());
+        let permit = match way {
+            Way::Call(_) => None,
+            Way::Agent(permit) => {
+                let found = self.agent(row.agent.as_deref().or(agent.as_deref()));
+                let found = found.filter(|(_, agent)| agent.profile().serves(&caller));
+                let (name, agent) = found
+                    .ok_or_else(|| Error::invalid("there is no such agent; `agents.list` names them"))?;
+                match agent.accept(permit.viewer(), &message).await? {
+                    Intake::Reply(parts) => {
+                        let reply = Message::new(self.base.entropy.hex(16), Role::Agent, parts);
+                        // A context of the host's exists only through its tasks.
+                        let context_id = Some(row.context_id).filter(|id| !is_new || !address.founded(id));
+                        return Ok(Sent::Message(Message {
+                            context_id: context_id.unwrap_or_else(|| self.base.entropy.hex(16)),
+                            ..reply
+                        }));
+                    }
+                    Intake::Task { metadata, checkpoint } => {
+                        (row.agent, row.checkpoint) = (Some(name), checkpoint);
+                        row.metadata = (!metadata.is_empty()).then(|| metadata.to_json());
+                    }
+                }
+                Some(permit)
+            }
+        };
+
+        let (tasks, slot, context_id) = (self.clone(), self.slot(&address), row.context_id.clone());
+        let (feed_slot, feed_caller, lazy) =
+            (slot.clone(), caller.clone(), permit.is_none() && key.is_none());
+        let complete = move |tasks: &Self, edit: &mut Edit, after: u64| {
+            key.into_iter().for_each(|key| remember(&mut edit.batch, key, &edit.address, edit.now));
+            push.into_iter()
+                .try_for_each(|(config, dialect)| tasks.add_push(edit, config, dialect, after).map(drop))
+        };
+        let cursor = if is_new {
+            let mut edit = Edit::create(address, Row { open: Some(open), ..row }, &message);
+            edit.status(State::Working, None)?;
+            complete(self, &mut edit, 0)?;
+            if lazy {
+                let (born, birth) = oneshot::channel();
+                self.start(&slot, Start::Unborn(edit.into(), born), Some((caller, message)));
+                birth
+                    .await
+                    .unwrap_or(Err(StoreError::Conflict))
+                    .map_err(|error| unstored(error, &slot.address))?;
+            } else {
+                self.detach(async move {
+                    let _editing = slot.editing.lock().await;
+                    tasks.assign(&slot, edit, permit, (caller, message)).await
+                })
+                .await?;
+            }
+            1
+        } else {
+            self.detach(async move {
+                let _editing = slot.editing.lock().await;
+                let mut edit = tasks.edit(&slot).await?;
+                check_follow_up(&edit.row, &message)?;
+                let before = edit.row.events;
+                complete(&tasks, &mut edit, before)?;
+                edit.status(State::Working, Some(message.clone()))?;
+                edit.row.open = Some(Open { message: before + 1, ..open });
+                edit.row.lease = edit.row.lease.next(&tasks.holder, Cause::Request, edit.now);
+                tasks.assign(&slot, edit, permit, (caller, message)).await.map(|()| before + 1)
+            })
+            .await?
+        };
+        Ok(Sent::Task(Feed::new(self, feed_slot, feed_caller, context_id, cursor)))
+    }
+
+    /// A caller that leaves must not part a commit from the start of its worker.
+    async fn detach<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, Error>> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.workers.spawn(work).await.map_err(|_| Error::new(Code::Internal, "the send broke off"))?
+    }
+
+    async fn assign(
+        self: &Arc<Self>,
+        slot: &Arc<crate::tasks::Slot>,
+        edit: Edit,
+        permit: Option<Admitted>,
+        sent: (Arc<Caller>, Message),
+    ) -> Result<(), Error> {
+        let committed = self.commit(slot, edit, permit.as_ref()).await;
+        let (row, version) = committed.map_err(|error| unstored(error, &slot.address))?;
+        self.start(slot, Start::Stored(row, version), Some(sent));
+        Ok(())
+    }
+
+    /// The address and row of a new task, in the context that the message names or in one of its own.
+    async fn draft(&self, owner: &Owner, message: &Message, way: &Way) -> Result<(Address, Row), Error> {
+        let now = self.now();
+        let address = owner.new_task(&self.base, now);
+        let (context_id, latest) = match &*message.context_id {
+            "" => (address.own_context(), None),
+            named => (named.into(), self.latest(owner, named).await?),
+        };
+        let title = match (latest, way) {
+            (Some(latest), _) => latest.row.title,
+            (None, _) if is_host_context(&message.context_id) => {
+                return Err(Error::new(Code::NotFound, "there is no such context").with("missing", "context"));
+            }
+            (None, Way::Call(call)) => printable(&shorten(&call.op, TITLE_CHARS)),
+            (None, Way::Agent(_)) => printable(&shorten(&message.text(), TITLE_CHARS)),
+        };
+        let row = Row {
+            context_id,
+            title,
+            agent: None,
+            state: State::Submitted,
+            created_at: now,
+            updated_at: now,
+            events: 0,
+            status: 0,
+            bytes: 0,
+            lease: Lease::first(&self.holder, now),
+            metadata: None,
+            checkpoint: None,
+            pushes: Vec::new(),
+            open: None,
+        };
+        Ok((address, row))
+    }
+}
+
+fn check_follow_up(row: &Row, message: &Message) -> Result<(), Error> {
+    if !message.context_id.is_empty() && message.context_id != row.context_id {
+        return Err(Error::invalid("the task is not in this context"));
+    }
+    let why = match row.hold() {
+        _ if row.awaits_message() => return Ok(()),
+        Some(_) => "waits for a person's decision, which no message can give; its status says how".into(),
+        None => format!(
+            "is {} and takes no message; send it to the context, without the task's id",
+            row.state.as_str()
+        ),
+    };
+    Err(Error::new(Code::UnsupportedOperation, format!("the task {why}")))
+}
+
+fn remember(batch: &mut Batch, (key, expect, request): FreeKey, task: &Address, now: Timestamp) {
+    let expires_at = now + KEY_LIFETIME;
+    expire(batch, &key, expires_at);
+    batch.record(key, &Memo { task_id: task.id.to_string(), request, expires_at }, expect);
+}
+
+/// A commit that may have landed will be worked on, so its sender must not simply try again.
+fn unstored(error: StoreError, task: &Address) -> Error {
+    match error {
+        StoreError::Unknown(_) => {
+            let message = format!("{error}. The task may run: get it before you send again");
+            Error::new(Code::Indeterminate, message).with("task_id", &task.id)
+        }
+        _ => error.into(),
+    }
+}

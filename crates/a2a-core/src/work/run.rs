@@ -1,0 +1,83 @@
+use std::sync::Arc;
+
+use arbora_invoke::{Surface, Viewer};
+use arbora_kernel::{Caller, Json, store::Batch};
+
+use super::{Worker, worker::Entry};
+use crate::{Chunk, Event, Ledger, Message, Part, State, Stop, ledger::Position};
+
+/// An agent's hold on its task, for one turn.
+///
+/// What it records between two awaits is committed together, soon after. A caller sees nothing before its commit.
+pub struct Run {
+    pub(super) worker: Arc<Worker>,
+    ledger: Ledger,
+    message: Message,
+}
+
+impl Run {
+    pub(super) fn new(worker: Arc<Worker>, ledger: Ledger, message: Message) -> Self {
+        Self { worker, ledger, message }
+    }
+
+    /// The task as this turn found it, with its checkpoint and its events.
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// The caller's latest message.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    pub fn caller(&self) -> &Arc<Caller> {
+        &self.worker.caller
+    }
+
+    /// What the caller may see through an agent.
+    pub fn viewer(&self) -> Viewer {
+        self.worker.pipeline.viewer(self.caller().clone(), Surface::Agent)
+    }
+
+    /// Adds to the history, as a status of the working task.
+    pub fn say(&self, parts: Vec<Part>) {
+        self.worker.record(|pending| pending.entries.push(Entry::Status(State::Working, parts)));
+    }
+
+    pub fn artifact(&self, chunk: impl Into<Chunk>) {
+        self.worker.record(|pending| pending.entries.push(Entry::Event(Event::Artifact(chunk.into()))));
+    }
+
+    /// Replaces the checkpoint.
+    pub fn save(&self, checkpoint: Json) {
+        self.worker.record(|pending| pending.checkpoint = Some(checkpoint));
+    }
+
+    /// Adds writes of the agent's own to the next commit.
+    pub fn write(&self, batch: Batch) {
+        self.worker.record(|pending| _ = pending.batch.append(batch));
+    }
+
+    /// Waits until all that was recorded is durable.
+    pub async fn sync(&self) -> Result<(), Stop> {
+        self.worker.sync().await
+    }
+
+    /// The finished tasks of this context, latest first. `see` returns whether it wants another.
+    pub async fn earlier(&self, mut see: impl FnMut(&Ledger, Vec<Event>) -> bool) -> Result<(), Stop> {
+        let (base, own) = (&self.worker.tasks.base, &self.ledger);
+        let mut listed = base.entries(own.address.owner.by_context(own.context_id()), None, 16);
+        while let Some(entry) = listed.next().await? {
+            let address = own.address.owner.known(Position::of_key(&entry.key).id());
+            let Some(stored) = address.stored(base).await?.filter(|stored| stored.record.state.is_final())
+            else {
+                continue;
+            };
+            let ledger = Ledger::new(base, address, stored.record);
+            if !see(&ledger, ledger.events().await?) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

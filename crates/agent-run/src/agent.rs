@@ -1,0 +1,171 @@
+//! The declared agents as agents of tasks: routing and admission first, and then the run.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
+
+use a2a_core::{Agent, BUDGET, Intake, Ledger, Message, PROFILE, Profile, Run, Stop, Tasks};
+use admission::{Admission, Decider, Routed};
+use arbora_durable::Base;
+use arbora_invoke::{Surface, Viewer, async_trait};
+use arbora_kernel::{Caller, Code, Error, Json, Object, store::StoreError};
+use arc_swap::ArcSwap;
+use fleet_runtime::Fleet;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Declaration, Roster, Usage,
+    context::{function_tokens, input_tokens, turn_tokens},
+    decider::EmbeddedDecider,
+    input,
+    runner::{Runner, Setup},
+    tools::{DISCOVERY, Toolset},
+    usage,
+};
+
+/// What a run stores besides its events.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    /// The sealed [`Admission`].
+    pub envelope: String,
+    /// How often the model has answered.
+    pub steps: u32,
+    pub usage: Usage,
+    /// Waits for a person, and time with no host, do not count.
+    pub worked_ms: u64,
+}
+
+/// The agents that a model drives.
+pub struct Agents {
+    pub(crate) base: Base,
+    pub(crate) roster: ArcSwap<Roster>,
+    fleet: Arc<Fleet>,
+    tasks: Weak<Tasks>,
+}
+
+impl Agents {
+    pub fn new(base: Base, fleet: Arc<Fleet>, tasks: &Arc<Tasks>) -> Arc<Self> {
+        Arc::new(Self { base, roster: ArcSwap::default(), fleet, tasks: Arc::downgrade(tasks) })
+    }
+
+    /// Gives the roster's agents, for [`a2a_core::Settings`]. `decider` wraps or replaces the embedded one.
+    pub fn configure(
+        self: &Arc<Self>,
+        roster: Roster,
+        decider: impl FnOnce(Arc<dyn Decider>) -> Arc<dyn Decider>,
+    ) -> BTreeMap<Arc<str>, Arc<dyn Agent>> {
+        let (roster, base, fleet, tasks) =
+            (Arc::new(roster), self.base.clone(), self.fleet.clone(), self.tasks.clone());
+        let decider = decider(Arc::new(EmbeddedDecider { base, roster: roster.clone(), fleet, tasks }));
+        self.roster.store(roster.clone());
+        let agent = |(name, declared): (&String, &Arc<Declaration>)| {
+            let (agents, roster, decider) = (self.clone(), roster.clone(), decider.clone());
+            let agent =
+                ModelAgent { agents, roster, decider, name: name.clone(), declared: declared.clone() };
+            (name.as_str().into(), Arc::new(agent) as Arc<dyn Agent>)
+        };
+        roster.agents.iter().map(agent).collect()
+    }
+
+    /// Deletes old records of usage.
+    pub async fn tidy(&self) -> Result<(), StoreError> {
+        usage::tidy(&self.base).await
+    }
+
+    pub(crate) fn tasks(&self) -> Result<Arc<Tasks>, Error> {
+        self.tasks.upgrade().ok_or_else(|| Error::unavailable("the host is stopping"))
+    }
+
+    /// None if the task is no run of these agents.
+    pub(crate) fn checkpoint(ledger: &Ledger) -> Option<Checkpoint> {
+        ledger.checkpoint()?.decode().ok()
+    }
+
+    pub(crate) fn admission(
+        &self,
+        ledger: &Ledger,
+        caller: &Caller,
+    ) -> Result<(Checkpoint, Admission), Error> {
+        let checkpoint = Self::checkpoint(ledger);
+        let checkpoint =
+            checkpoint.ok_or_else(|| Error::new(Code::NotFound, "this task is no run of a model"))?;
+        let admission = Admission::open(&self.base, &checkpoint.envelope, ledger.id(), caller)?;
+        Ok((checkpoint, admission))
+    }
+}
+
+struct ModelAgent {
+    agents: Arc<Agents>,
+    roster: Arc<Roster>,
+    decider: Arc<dyn Decider>,
+    name: String,
+    declared: Arc<Declaration>,
+}
+
+impl ModelAgent {
+    fn setup(&self, viewer: &Viewer, admission: Admission) -> Result<Setup, Error> {
+        let name = &admission.question.model_profile_ref;
+        let profile =
+            self.roster.allowed(&self.declared, &viewer.caller).find(|(allowed, _)| allowed == name);
+        let gone = || {
+            Error::new(Code::ModelNotConfigured, format!("the agent no longer has the model profile {name}"))
+        };
+        let (model, pipeline) = (profile.ok_or_else(gone)?.1.model(name)?, self.agents.tasks()?.pipeline());
+        let tools =
+            Toolset::new(&admission.allowed_tool_subset, viewer, pipeline.registry(), &self.agents.fleet)?;
+        let told = [self.declared.instructions.trim(), if tools.is_discovering() { DISCOVERY } else { "" }];
+        let system = Some(told.join("\n\n").trim().to_owned())
+            .filter(|text| !text.is_empty())
+            .map(crate::Turn::System);
+        let fixed = system.as_ref().map_or(0, turn_tokens) + function_tokens(&tools.functions);
+        Ok(Setup { model, tools, system, fixed, admission })
+    }
+}
+
+#[async_trait]
+impl Agent for ModelAgent {
+    fn profile(&self) -> Profile {
+        self.roster.profile(&self.name).unwrap_or_default()
+    }
+
+    async fn accept(&self, viewer: &Viewer, message: &Message) -> Result<Intake, Error> {
+        let (mut viewer, wishes) =
+            (viewer.clone(), message.metadata.as_ref().map(Object::split).unwrap_or_default());
+        viewer.surface = Surface::Agent;
+        let preferred = wishes.string(PROFILE);
+        let (name, profile) = self.roster.route(&self.declared, &viewer.caller, preferred.as_deref())?;
+        let (_, request) = (profile.model(name)?, input::of(message)?);
+        // Protobuf peers send every number as a double.
+        let asked = wishes.get(BUDGET).map(|tokens| tokens.decode::<f64>().ok().map(|tokens| tokens as u64));
+        let budget = asked.unwrap_or(Some(u64::MAX)).map(|tokens| tokens.min(profile.context_tokens));
+        let routed = Routed {
+            task_id: &message.task_id,
+            task_class: &self.name,
+            model_profile_ref: name,
+            context_budget_tokens: budget,
+        };
+        let admission = Admission::decide(&self.agents.base, &*self.decider, &viewer, routed).await?;
+        let envelope = admission.seal(&self.agents.base);
+        let (needed, room) = (input_tokens(&request), self.setup(&viewer, admission)?.room());
+        if needed > room {
+            let message =
+                format!("the message needs about {needed} tokens, and the context budget leaves {room}");
+            return Err(Error::new(Code::PayloadTooLarge, message).with("limit_tokens", room));
+        }
+        let mut metadata = Object::new().with(PROFILE, Json::of(name));
+        preferred.inspect(|preferred| {
+            metadata.set("arboraModelPreferenceHonoured", Json::of(&(preferred == name)))
+        });
+        let checkpoint = Checkpoint { envelope, steps: 0, usage: Usage::default(), worked_ms: 0 };
+        Ok(Intake::Task { metadata, checkpoint: Some(Json::of(&checkpoint)) })
+    }
+
+    async fn run(&self, run: &Run) -> Result<(), Stop> {
+        let (checkpoint, admission) = self.agents.admission(run.ledger(), run.caller())?;
+        Runner::resume(&self.agents.base, run, self.setup(&run.viewer(), admission)?, checkpoint)
+            .await?
+            .run()
+            .await
+    }
+}
