@@ -8,7 +8,7 @@ use crate::{
     Config, Env, Result,
     declare::{Setting, section},
     node::Node,
-    values::Pattern,
+    values::{Pattern, is_span},
 };
 
 /// The agent that every host has.
@@ -38,7 +38,7 @@ section! {
         /// How many tokens one run may use, in and out.
         max_tokens: u64 { or(1_000_000) } if |tokens| *tokens > 0, else "must be above zero";
         /// How long one run may take.
-        max_seconds: u64 { or(1800) } if |seconds| *seconds > 0, else "must be above zero";
+        max_seconds: u64 { or(1800) } if is_span, else "must be above zero and up to a year";
         /// Has the model summarise the turns that no longer fit, which are otherwise dropped.
         summarize: bool { or(false) };
         /// The tenants that can use the agent. By default, every tenant.

@@ -10,6 +10,7 @@ use crate::{
     declare::{Setting, Shape, section},
     expand,
     node::Node,
+    values::is_span,
 };
 
 section! {
@@ -33,7 +34,7 @@ section! {
         max_output_tokens: Option<u64> { example("4096") }
             if |tokens| *tokens != Some(0), else "must be above zero";
         /// The longest that the server may be silent.
-        timeout_seconds: u64 { or(120) } if |seconds| *seconds > 0, else "must be above zero";
+        timeout_seconds: u64 { or(120) } if is_span, else "must be above zero and up to a year";
         /// The tenants that can use the profile. By default, every tenant.
         tenants: Option<BTreeSet<String>> { example(r#"["local"]"#) };
     }

@@ -77,7 +77,7 @@ section! {
         /// How often a delivery is tried before it is a dead letter.
         attempts: u32 { or(12) } if |attempts| *attempts > 0, else "must be at least 1";
         /// The first wait between attempts, in milliseconds. It doubles, up to five minutes.
-        retry_ms: u64 { or(1000) } if |millis| *millis > 0, else "must be above zero";
+        retry_ms: u64 { or(1000) } if |millis| (1..=300_000).contains(millis), else "must be from 1 to 300000";
     }
 }
 

@@ -19,6 +19,10 @@ use crate::{
 
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
+pub fn is_span(seconds: &u64) -> bool {
+    (1..=LONGEST.as_secs()).contains(seconds)
+}
+
 /// Text whose variables wait until its server is known to be enabled.
 pub struct Template(pub Node);
 
@@ -65,8 +69,7 @@ parsed! {
     bool, "true or false", |text| text.to_lowercase().parse().ok();
     u16, "a whole number up to 65535", |text| text.parse().ok();
     u32, "a whole number", |text| text.parse().ok();
-    // Bounded as the others are, so that no sum with a time overflows.
-    u64, "a whole number", |text| text.parse::<u32>().ok().map(u64::from);
+    u64, "a whole number", |text| text.parse().ok();
     usize, "a whole number of bytes", |text| text.parse().ok();
     Duration, r#"seconds, or text such as "500ms", "90s", "5m" or "2h"; above zero and up to a year"#, duration;
     Hosts, "a host name, an IP address or a CIDR range", Hosts::parse;

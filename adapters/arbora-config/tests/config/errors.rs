@@ -68,6 +68,7 @@ fn errors_name_the_place_and_never_the_value() {
         ("[agents.fleet]\ntools = [\n'[hush']".into(), "line 3: agents.fleet.tools: is not a valid glob"),
         ("\n[agents.'a/b']".into(), "line 2: agents.a/b: an agent's name must be"),
         ("[agents.a]\nmax_steps = 0".into(), "line 2: agents.a.max_steps: must be above zero"),
+        ("[agents.a]\nmax_seconds = 99999999999".into(), "max_seconds: must be above zero and up to a year"),
         ("[tasks]\nfile_bytes = 0".into(), "line 2: tasks.file_bytes: must be above zero"),
         (
             "[push]\nallow_private = [\n'10.0.0.0/33']".into(),
