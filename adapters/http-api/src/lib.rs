@@ -1,5 +1,6 @@
-//! Arbora over HTTP: REST with its OpenAPI document, the MCP endpoints, and what guards them.
+//! Arbora over HTTP: REST with its OpenAPI document, the MCP and A2A endpoints, and what guards them.
 
+mod a2a;
 mod auth;
 mod listener;
 mod mcp;
@@ -11,6 +12,7 @@ mod site;
 
 use std::sync::Arc;
 
+use a2a_server::A2aServer;
 use arbora_invoke::Pipeline;
 use arc_swap::ArcSwap;
 use identity::Tokens;
@@ -22,6 +24,7 @@ pub struct Api {
     pipeline: Arc<Pipeline>,
     tokens: Arc<Tokens>,
     mcp: Arc<McpServer>,
+    a2a: Arc<A2aServer>,
     standing: Arc<dyn Standing>,
     site: Arc<ArcSwap<Site>>,
 }
@@ -32,8 +35,9 @@ impl Api {
         pipeline: Arc<Pipeline>,
         tokens: Arc<Tokens>,
         mcp: Arc<McpServer>,
+        a2a: Arc<A2aServer>,
         site: Arc<ArcSwap<Site>>,
     ) -> Arc<Self> {
-        Arc::new(Self { pipeline, standing: Arc::new(auth::Recheck(tokens.clone())), tokens, mcp, site })
+        Arc::new(Self { pipeline, standing: Arc::new(auth::Recheck(tokens.clone())), tokens, mcp, a2a, site })
     }
 }

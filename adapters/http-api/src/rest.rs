@@ -67,12 +67,20 @@ impl Api {
 
     fn respond(&self, outcome: &Outcome, path: &str) -> Response {
         let status = StatusCode::from_u16(outcome.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = json_response(status, &outcome.envelope());
-        let extra = outcome.result.as_ref().err().and_then(|error| match error.code {
+        let response = json_response(status, &outcome.envelope());
+        match &outcome.result {
+            Ok(_) => response,
+            Err(error) => self.advise(response, error, path),
+        }
+    }
+
+    /// Adds to a refusal how to authenticate, or when to try again.
+    pub(crate) fn advise(&self, mut response: Response, error: &Error, path: &str) -> Response {
+        let advice = || match error.code {
             Code::Unauthenticated => Some((header::WWW_AUTHENTICATE, self.challenge(path).try_into().ok()?)),
             _ => Some((header::RETRY_AFTER, error.detail::<u64>("retry_after_ms")?.div_ceil(1000).into())),
-        });
-        response.headers_mut().extend(extra);
+        };
+        response.headers_mut().extend(advice());
         response
     }
 }

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use a2a_server::{Endpoint, KEY_SET};
 use arbora_kernel::{Code, Error};
 use axum::{
     Router,
@@ -13,7 +14,7 @@ use hyper::{body::Incoming, service::Service};
 use hyper_util::service::TowerToHyperService;
 use percent_encoding::percent_decode_str;
 
-use crate::{Api, auth::METADATA};
+use crate::{Api, auth::METADATA, rest::json_response};
 
 type Shared = State<Arc<Api>>;
 
@@ -42,6 +43,7 @@ impl Routes {
             )
             .route("/health", get(async |api: Shared| api.alive()))
             .route("/health/ready", get(async |api: Shared| api.or_refuse("", api.ready())))
+            .route(KEY_SET, get(async |api: Shared| json_response(StatusCode::OK, &api.a2a.key_set())))
             .route(METADATA, metadata.clone())
             .route(&format!("{METADATA}/{{*path}}"), metadata)
             .fallback(async |api: Shared| {
@@ -62,6 +64,11 @@ impl Routes {
         }
         if let Some(op) = below("/api/v1/ops/").filter(|_| request.method() == Method::POST) {
             return self.api.call(op, request.map(Body::new)).await;
+        }
+        let uri = request.uri().clone();
+        if let Some(endpoint) = Endpoint::at(uri.path()) {
+            // Boxed, so that the other paths do not carry the room that this one needs.
+            return Box::pin(self.api.a2a(&endpoint, request.map(Body::new))).await;
         }
         let Ok(response) = Box::pin(self.router.call(request)).await;
         response
@@ -94,8 +101,8 @@ impl Routes {
                 header::ACCESS_CONTROL_EXPOSE_HEADERS,
                 HeaderValue::from_static("mcp-session-id, www-authenticate, etag"),
             ),
-            (header::VARY, HeaderValue::from_static("origin")),
         ]);
+        response.headers_mut().append(header::VARY, HeaderValue::from_static("origin"));
         response
     }
 }

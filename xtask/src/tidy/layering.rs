@@ -31,7 +31,7 @@ fn objection(metadata: &Metadata, package: &Package, dependency: &Dependency) ->
     let advice = match (from, to) {
         _ if pure && is_in("adapters", to) => "declare a port in the crate, and implement it in the adapter",
         _ if dependency.kind.as_deref() == Some("dev") => return None,
-        ("arbora-host", _) | (_, "mcp-wire") | ("http-api", "mcp-server") => return None,
+        ("arbora-host", _) | (_, "mcp-wire") | ("http-api", "a2a-server" | "mcp-server") => return None,
         _ if is_in("adapters", to) => "only arbora-host joins adapters; share a port from crates/ instead",
         ("arbora-invoke", "arbora-kernel" | "arbora-durable") => return None,
         ("arbora-invoke", _) if is_in("crates", to) => "define a stage trait, and implement it in that crate",
@@ -71,7 +71,7 @@ mod tests {
 
     const FOLDERS: [(&str, &str); 3] = [
         ("/repo/crates", "admission arbora-invoke arbora-kernel"),
-        ("/repo/adapters", "arbora-host http-api mcp-server mcp-wire store-redb"),
+        ("/repo/adapters", "a2a-server arbora-host http-api mcp-server mcp-wire store-redb"),
         ("/registry", "getrandom hyper jsonschema reqwest tokio"),
     ];
 
@@ -121,6 +121,8 @@ mod tests {
             (&["arbora-invoke admission"], Some("stage trait")),
             (&["store-redb tokio time", "store-redb getrandom", "store-redb hyper"], None),
             (&["arbora-host store-redb", "mcp-server mcp-wire", "http-api mcp-server"], None),
+            (&["http-api a2a-server"], None),
+            (&["a2a-server mcp-server"], Some("only arbora-host")),
             (&["http-api store-redb"], Some("only arbora-host")),
             (&["store-redb mcp-server"], Some("only arbora-host")),
         ];

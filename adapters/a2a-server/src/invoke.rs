@@ -1,0 +1,58 @@
+//! `arbora.op/invoke`: one call through the pipeline, with no task.
+
+use arbora_invoke::{Call, Surface};
+use arbora_kernel::{Code, Error, Json, Object};
+
+use crate::{
+    A2aServer, HttpRequest, errors::HISTORY_UNAVAILABLE, headers, methods::check_tenant, params::Params,
+};
+
+pub const METHOD: &str = "arbora.op/invoke";
+
+/// This method is Arbora's, and so are its numbers. The envelope beside one has the exact code.
+fn number(code: Code) -> i32 {
+    match code {
+        Code::InvalidArgument | Code::VerbMismatch => -32602,
+        Code::UnknownOp | Code::UnknownTool => -32601,
+        Code::Internal => -32603,
+        Code::Unauthenticated => -32001,
+        Code::NotFound => -32002,
+        Code::ScopeRequired | Code::PolicyDenied => -32003,
+        Code::SurfaceNotAllowed | Code::PrincipalNotAllowed => -32004,
+        Code::PlanExpired | Code::PlanMismatch | Code::PlanStale => -32009,
+        Code::LoadCapExceeded | Code::IdempotencyConflict => -32009,
+        Code::HistoryUnavailable => HISTORY_UNAVAILABLE,
+        Code::RateLimited => -32029,
+        Code::Unavailable | Code::PolicyUnavailable => -32050,
+        Code::Timeout => -32051,
+        Code::Indeterminate => -32052,
+        _ => -32000,
+    }
+}
+
+fn read(request: &HttpRequest<'_>, params: &Params) -> Result<Call, Error> {
+    params.only(&["op", "params", "planRef", "idempotencyKey"])?;
+    check_tenant(params, &request.caller)?;
+    let arguments = params.raw("params").cloned().unwrap_or(Json::EMPTY);
+    Ok(Call {
+        idempotency_key: params.text("idempotencyKey")?.or_else(|| headers::idempotency_key(&request.parts)),
+        plan_ref: params.text("planRef")?,
+        ..Call::new(request.caller.clone(), Surface::A2a, params.id("op")?, arguments)
+    })
+}
+
+impl A2aServer {
+    /// Gives the response's `result` or `error`, under that name.
+    pub(crate) async fn invoke(&self, request: &HttpRequest<'_>, params: &Params) -> (&'static str, Json) {
+        let pipeline = self.tasks.pipeline();
+        let outcome = match read(request, params) {
+            Ok(call) => pipeline.invoke(call).await,
+            Err(error) => pipeline.refusal(&params.0.string("op").unwrap_or_default(), error),
+        };
+        let Err(error) = &outcome.result else { return ("result", outcome.envelope()) };
+        let error = (Object::new().with("code", Json::of(&number(error.code))))
+            .with("message", Json::of(&error.message))
+            .with("data", outcome.envelope());
+        ("error", error.to_json())
+    }
+}
