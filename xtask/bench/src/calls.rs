@@ -4,76 +4,95 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
 
 use crate::gateway::{Gateway, Setup};
-use crate::lab::{Lab, median, percentile};
+use crate::lab::Lab;
+use crate::load::{self, CONNECTIONS, Cost, Length, Workload};
+use crate::model::AgentRun;
 use crate::report::{Row, Target};
+use crate::tasks::SendTask;
 use crate::tools::Tool::{LargeRead, SmallRead, Write};
-use crate::workload::Surface::{Direct, Legacy, Modern, Rest};
-use crate::workload::Workload;
-use crate::{load, nginx};
+use crate::workload::Surface::{Direct, Invoke, Legacy, Modern, Rest};
+use crate::workload::{Call, Find};
+use crate::{echo, nginx};
 
-const CONNECTIONS: usize = 32;
 const SMALL_FLOOR: &str = "nginx, small";
 const LARGE_FLOOR: &str = "nginx, large";
+const SMALL_READ: &str = "small read, MCP 2025-11-25";
+const ECHO: &str = "JavaScript SDK, echo task";
+const TASK: &str = "task, ops.ping";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Subject {
+    Nginx,
+    Echo,
+    Gateway(Setup),
+}
 
 struct Case {
     name: String,
-    /// The gateway that serves it, or else nginx.
-    setup: Option<Setup>,
-    workload: Workload,
+    subject: Subject,
+    workload: Box<dyn Workload>,
     /// The case that it is compared with.
     baseline: Option<String>,
     /// The most that it may cost, as a multiple of its baseline.
     limit: Option<f64>,
 }
 
-fn cases() -> Vec<Case> {
-    let call = |surface, server, tool| Workload::Call { surface, server, tool, keyed: false };
-    let floor = |name: &str, tool| Case {
-        name: name.into(),
-        setup: None,
-        workload: call(Direct, "http", tool),
-        baseline: None,
-        limit: None,
-    };
-    let case = |name: &str, setup, workload, baseline: &str, limit| Case {
-        name: name.into(),
-        setup: Some(setup),
-        workload,
-        baseline: Some(baseline.into()),
-        limit,
-    };
-    let plain = |name: &str, workload, baseline: &str, limit| {
-        case(name, Setup::Plain, workload, baseline, Some(limit))
-    };
-    let surfaces =
-        [(Legacy, "MCP 2025-11-25"), (Modern, "MCP 2026-07-28"), (Direct, "/mcp/servers"), (Rest, "REST")];
+impl Case {
+    fn peer(name: &str, subject: Subject, workload: impl Workload + 'static) -> Self {
+        Self { name: name.into(), subject, workload: Box::new(workload), baseline: None, limit: None }
+    }
 
-    let mut cases = vec![floor(SMALL_FLOOR, SmallRead)];
-    for (surface, label) in surfaces {
-        let http = format!("small read, {label}");
-        cases.push(plain(&http, call(surface, "http", SmallRead), SMALL_FLOOR, 2.0));
-        cases.push(plain(&format!("stdio child, {label}"), call(surface, "stdio", SmallRead), &http, 1.0));
+    fn new(name: &str, workload: impl Workload + 'static, baseline: &str) -> Self {
+        Self { baseline: Some(baseline.into()), ..Self::peer(name, Subject::Gateway(Setup::Plain), workload) }
     }
-    let small = call(Legacy, "http", SmallRead);
-    let keyed = Workload::Call { surface: Legacy, server: "http", tool: Write, keyed: true };
+
+    fn on(self, setup: Setup) -> Self {
+        Self { subject: Subject::Gateway(setup), ..self }
+    }
+
+    fn within(self, limit: f64) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+}
+
+fn cases() -> Vec<Case> {
+    let [small, large, write] = [SmallRead, LargeRead, Write].map(Call::of);
+    let enveloped = [(Legacy, "MCP 2025-11-25"), (Modern, "MCP 2026-07-28"), (Rest, "REST")];
+
+    let mut cases = vec![Case::peer(SMALL_FLOOR, Subject::Nginx, Call { surface: Direct, ..small })];
+    for (surface, label) in
+        enveloped.into_iter().chain([(Direct, "/mcp/servers"), (Invoke, "arbora.op/invoke")])
+    {
+        let (http, call) = (format!("small read, {label}"), Call { surface, ..small });
+        cases.extend([
+            Case::new(&http, call, SMALL_FLOOR).within(2.0),
+            Case::new(&format!("stdio child, {label}"), Call { server: "stdio", ..call }, &http).within(1.0),
+        ]);
+    }
     cases.extend([
-        plain("durable write", call(Legacy, "http", Write), SMALL_FLOOR, 5.5),
-        plain("durable write, idempotency key", keyed, SMALL_FLOOR, 5.5),
-        case("Cedar policy", Setup::Policy, small, SMALL_FLOOR, None),
-        case("Cedar policy, argument rule", Setup::ArgumentPolicy, small, SMALL_FLOOR, None),
-        case("find, 10,000 tools", Setup::Catalog, Workload::Find, "small read, MCP 2025-11-25", Some(20.0)),
-        floor(LARGE_FLOOR, LargeRead),
+        Case::new("durable write", write, SMALL_FLOOR).within(5.5),
+        Case::new("durable write, idempotency key", Call { keyed: true, ..write }, SMALL_FLOOR).within(5.5),
+        Case::new("Cedar policy", small, SMALL_FLOOR).on(Setup::Policy),
+        Case::new("Cedar policy, argument rule", small, SMALL_FLOOR).on(Setup::ArgumentPolicy),
+        Case::new("find, 10,000 tools", Find, SMALL_READ).on(Setup::Catalog).within(20.0),
+        Case::peer(LARGE_FLOOR, Subject::Nginx, Call { surface: Direct, ..large }),
     ]);
-    for (surface, label) in surfaces.into_iter().filter(|&(surface, _)| surface != Direct) {
-        cases.push(plain(
-            &format!("large read, {label}"),
-            call(surface, "http", LargeRead),
-            LARGE_FLOOR,
-            8.0,
-        ));
-    }
+    cases.extend(enveloped.map(|(surface, label)| {
+        Case::new(&format!("large read, {label}"), Call { surface, ..large }, LARGE_FLOOR).within(8.0)
+    }));
+    // Tasks have a host of their own, so that what they store does not weigh on the rows above.
+    let tasks = [
+        Case::new(TASK, SendTask::Ping, ECHO).within(0.5),
+        Case::new("task, streamed", SendTask::Streamed, TASK),
+        Case::new("task, durable write", SendTask::Tool(Write), TASK),
+        Case::new("task, large result", SendTask::Tool(LargeRead), TASK),
+        Case::new("agents.run", AgentRun, TASK),
+    ];
+    cases.push(Case::peer(ECHO, Subject::Echo, SendTask::Ping));
+    cases.extend(tasks.map(|case| case.on(Setup::Model)));
     cases
 }
 
@@ -93,48 +112,42 @@ pub async fn measure(lab: &Lab) -> Result<Vec<Row>> {
     let cases = selected(lab);
     let mut proxies = HashMap::new();
     for case in &cases {
-        if let Entry::Vacant(entry) = proxies.entry(case.setup) {
-            entry.insert(match case.setup {
-                Some(setup) => Gateway::prepare(lab, setup)?.start_listed().await?,
-                None => nginx::start(lab)?,
+        if let Entry::Vacant(entry) = proxies.entry(case.subject) {
+            entry.insert(match case.subject {
+                Subject::Nginx => nginx::start(lab)?,
+                Subject::Echo => echo::start(lab).await?,
+                Subject::Gateway(setup) => Gateway::prepare(lab, setup)?.start_listed().await?,
             });
         }
     }
-    let sample = async |case: &Case, connections, length| {
-        let sample = load::sample(&proxies[&case.setup], case.workload, connections, length).await;
-        sample.with_context(|| case.name.clone())
+    let send = async |case: &Case, connections, time| {
+        let answered = load::send(&proxies[&case.subject], &*case.workload, connections, Length::time(time));
+        answered.await.with_context(|| case.name.clone())
     };
 
     // The pass at one connection goes first, so that it also warms each path for the rounds.
     let mut latencies = Vec::new();
     for case in &cases {
         eprintln!("one connection: {}", case.name);
-        latencies.push(sample(case, 1, lab.round / 2).await?.latency_micros);
+        latencies.push(send(case, 1, lab.round / 2).await?.latency_micros);
     }
-    let mut rounds: HashMap<&str, Vec<load::Sample>> = HashMap::new();
+    try_join_all(proxies.values().map(|proxy| proxy.process.cpu_once_quiet())).await?;
+    let mut rounds: HashMap<&str, Vec<Cost>> = HashMap::new();
     for round in 1..=lab.rounds {
         for case in &cases {
-            let sample = sample(case, CONNECTIONS, lab.round).await?;
-            eprintln!("round {round}: {}: {:.1} µs", case.name, sample.cpu_micros_per_call);
-            rounds.entry(&case.name).or_default().push(sample);
+            let cost = send(case, CONNECTIONS, lab.round).await?.cost().await?;
+            eprintln!("round {round}: {}: {:.1} µs", case.name, cost.cpu_micros_per_call);
+            rounds.entry(&case.name).or_default().push(cost);
         }
     }
 
-    let cpu = |name: &str| median(rounds[name].iter().map(|sample| sample.cpu_micros_per_call));
-    let row = |(case, latency): (&Case, Vec<f64>)| Row {
-        name: case.name.clone(),
-        value: cpu(&case.name),
-        unit: "µs",
-        target: case.baseline.as_ref().map(|name| Target {
+    let row = |(case, latency): (&Case, Vec<f64>)| {
+        let target = case.baseline.as_ref().map(|name| Target {
             name: name.clone(),
-            value: cpu(name),
+            value: load::median_cpu(&rounds[&**name]),
             limit: case.limit,
-        }),
-        more: vec![
-            median(rounds[&*case.name].iter().map(|sample| sample.calls_per_second)),
-            median(latency.iter().copied()),
-            percentile(latency, 99),
-        ],
+        });
+        Row::of_calls(&case.name, &rounds[&*case.name], &latency, target)
     };
     Ok(cases.iter().zip(latencies).map(row).collect())
 }

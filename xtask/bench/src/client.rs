@@ -1,4 +1,4 @@
-//! One keep-alive HTTP connection that speaks MCP or REST.
+//! One keep-alive HTTP connection that speaks MCP, A2A or REST.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -22,6 +22,35 @@ pub struct Endpoint {
     pub token: String,
 }
 
+/// Where a connection sends its requests, and in which protocol.
+pub enum Door {
+    /// A session of MCP 2025-11-25 at this path.
+    Session(String),
+    /// One verb in MCP 2026-07-28.
+    Verb(&'static str),
+    /// One operation on REST.
+    Op(&'static str),
+    /// JSON-RPC in A2A 1.0.
+    A2a,
+}
+
+impl Door {
+    pub async fn open(self, endpoint: &Endpoint) -> Result<Client> {
+        let (path, headers): (&str, &[_]) = match self {
+            Self::Session(path) => return Client::session(endpoint, &path).await,
+            Self::Verb(name) => (
+                "/mcp",
+                &[("mcp-protocol-version", MODERN), ("mcp-method", "tools/call"), ("mcp-name", name)],
+            ),
+            Self::Op(op) => (&format!("/api/v1/ops/{op}"), &[]),
+            Self::A2a => ("/a2a", &[("a2a-version", "1.0")]),
+        };
+        let mut client = Client::connect(endpoint, path).await?;
+        headers.iter().try_for_each(|(name, value)| client.set(name, value))?;
+        Ok(client)
+    }
+}
+
 pub struct Client {
     sender: SendRequest<Full<Bytes>>,
     uri: Uri,
@@ -29,7 +58,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub async fn connect(endpoint: &Endpoint, path: &str) -> Result<Self> {
+    async fn connect(endpoint: &Endpoint, path: &str) -> Result<Self> {
         let stream = TcpStream::connect(endpoint.address).await?;
         stream.set_nodelay(true)?;
         let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
@@ -57,12 +86,16 @@ impl Client {
     }
 
     /// Sets a header for every later request.
-    pub fn set(&mut self, name: &'static str, value: &str) -> Result<()> {
+    fn set(&mut self, name: &'static str, value: &str) -> Result<()> {
         self.headers.insert(name, value.parse()?);
         Ok(())
     }
 
     pub async fn post(&mut self, body: String) -> Result<Response<Bytes>> {
+        self.post_within(PATIENCE, body).await
+    }
+
+    pub async fn post_within(&mut self, patience: Duration, body: String) -> Result<Response<Bytes>> {
         let mut request = Request::post(self.uri.clone()).body(body.into())?;
         request.headers_mut().clone_from(&self.headers);
         let exchange = async {
@@ -70,15 +103,15 @@ impl Client {
             let (head, body) = self.sender.send_request(request).await?.into_parts();
             anyhow::Ok(Response::from_parts(head, body.collect().await?.to_bytes()))
         };
-        let reply = tokio::time::timeout(PATIENCE, exchange).await.context("no reply came")??;
+        let reply = tokio::time::timeout(patience, exchange).await.context("no reply came")??;
         ensure!(reply.status().is_success(), "{}: {}", reply.status(), excerpt(reply.body()));
         Ok(reply)
     }
 }
 
 /// The result of one operation, over REST.
-pub async fn invoke(endpoint: &Endpoint, op: &str, params: Value) -> Result<Value> {
-    let mut client = Client::connect(endpoint, &format!("/api/v1/ops/{op}")).await?;
+pub async fn invoke(endpoint: &Endpoint, op: &'static str, params: Value) -> Result<Value> {
+    let mut client = Door::Op(op).open(endpoint).await?;
     let mut envelope: Value = serde_json::from_slice(client.post(params.to_string()).await?.body())?;
     Ok(envelope["result"].take())
 }

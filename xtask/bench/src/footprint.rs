@@ -19,9 +19,7 @@ const LIST_BUDGET_KB: f64 = 6.0;
 pub async fn measure(lab: &Lab) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     let mut add = |name: &str, unit, [value, against]: [f64; 2], baseline: &str, limit| {
-        let target =
-            Target { name: format!("{baseline}, {against:.1} {unit}"), value: against, limit: Some(limit) };
-        rows.push(Row { name: name.into(), value, unit, target: Some(target), more: Vec::new() });
+        rows.push(Row::new(name, value, unit, Target::figure(baseline, against, unit, limit)));
     };
     if lab.wants(LIST) {
         add(LIST, "KB", [list_kilobytes(lab).await?, LIST_BUDGET_KB], "the budget", 1.0);

@@ -1,5 +1,6 @@
 //! Configures and starts the `arbora` under test, with default settings and a real token.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -36,10 +37,15 @@ pub enum Setup {
     Fleet,
     /// 50 children that share the whole generated catalog.
     Catalog,
+    /// `Plain`, beside 50 children that share this many tools.
+    Crowded(usize),
+    /// `Plain`, with a model for the default agent.
+    Model,
 }
 
 pub struct Gateway {
-    binary: PathBuf,
+    /// The binary, after any program that runs it.
+    program: Vec<OsString>,
     folder: PathBuf,
     token: String,
     tools: usize,
@@ -47,24 +53,35 @@ pub struct Gateway {
 
 impl Gateway {
     pub fn prepare(lab: &Lab, setup: Setup) -> Result<Self> {
-        let folder = lab.folder(&format!("{setup:?}"))?;
+        Self::prepare_in(lab, setup, &format!("{setup:?}"))
+    }
+
+    pub fn prepare_in(lab: &Lab, setup: Setup, folder: &str) -> Result<Self> {
+        let folder = lab.folder(folder)?;
         let (program, starts) = (json!(std::env::current_exe()?), json!(folder.join("starts")));
         let child = |name: &str, range: &str| {
             format!("[servers.{name}]\ncommand = {program}\nargs = [\"child\", {starts}{range}]\n")
         };
-        let generated = |each: usize| {
+        let (plain, generated) = match setup {
+            Setup::Empty => (false, 0),
+            Setup::Fleet => (false, SERVERS * 10),
+            Setup::Catalog => (false, catalog::SIZE),
+            Setup::Crowded(tools) => (true, tools),
+            Setup::Plain | Setup::Policy | Setup::ArgumentPolicy | Setup::Model => (true, 0),
+        };
+        let (mut config, mut tools) = (String::new(), generated);
+        if plain {
+            config += &format!("[servers.http]\nurl = \"http://{}/mcp\"\n", lab.upstream);
+            config += &child("stdio", "");
+            tools += 2 * tools::Tool::ALL.len();
+        }
+        if let each @ 1.. = generated / SERVERS {
             let server = |n| child(&format!("s{n}"), &format!(r#", "{}", "{}""#, n * each, (n + 1) * each));
-            ((0..SERVERS).map(server).collect(), SERVERS * each)
-        };
-        let (mut config, tools): (String, usize) = match setup {
-            Setup::Empty => (String::new(), 0),
-            Setup::Fleet => generated(10),
-            Setup::Catalog => generated(catalog::SIZE / SERVERS),
-            Setup::Plain | Setup::Policy | Setup::ArgumentPolicy => {
-                let http = format!("[servers.http]\nurl = \"http://{}/mcp\"\n", lab.upstream);
-                (http + &child("stdio", ""), 2 * tools::Tool::ALL.len())
-            }
-        };
+            config.extend((0..SERVERS).map(server));
+        }
+        if setup == Setup::Model {
+            config += &format!("[models.default]\nurl = \"http://{}/v1\"\nmodel = \"stub\"\n", lab.upstream);
+        }
         if let Setup::Policy | Setup::ArgumentPolicy = setup {
             let more = if setup == Setup::ArgumentPolicy { ARGUMENT_RULE } else { "" };
             fs::write(folder.join("policy.cedar"), [POLICY, more].concat())?;
@@ -73,9 +90,10 @@ impl Gateway {
         fs::write(folder.join("arbora.toml"), config)?;
         fs::write(folder.join("starts"), "")?;
 
-        let mut gateway = Self { binary: lab.options.binary.clone(), folder, token: String::new(), tools };
+        let binary = &lab.options.binary;
+        let mut gateway = Self { program: vec![binary.into()], folder, token: String::new(), tools };
         let output = gateway.command(&["token", "create", "--principal", "bench"]).output();
-        let output = output.with_context(|| format!("cannot run {}", gateway.binary.display()))?;
+        let output = output.with_context(|| format!("cannot run {}", binary.display()))?;
         ensure!(
             output.status.success(),
             "cannot create a token: {}",
@@ -85,9 +103,15 @@ impl Gateway {
         Ok(gateway)
     }
 
+    /// Runs the host under another program, which must keep its process id.
+    pub fn under(mut self, runner: Vec<String>) -> Self {
+        self.program.splice(..0, runner.into_iter().map(OsString::from));
+        self
+    }
+
     fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.binary);
-        command.env_clear().env("HOME", &self.folder).args(arguments);
+        let mut command = Command::new(&self.program[0]);
+        command.env_clear().env("HOME", &self.folder).args(&self.program[1..]).args(arguments);
         command.arg("--config").arg(self.folder.join("arbora.toml"));
         command.arg("--data-dir").arg(self.folder.join("data"));
         command
@@ -104,7 +128,7 @@ impl Gateway {
             url.strip_prefix("http://")?.trim_end_matches('/').parse().ok()
         };
         let address = process.wait_for(address).context("cannot start arbora")?;
-        Ok(Proxy { process, endpoint: Endpoint { address, token: self.token.clone() } })
+        Ok(Proxy::new(process, Endpoint { address, token: self.token.clone() }))
     }
 
     /// Returns once the host knows every tool and has gone quiet.
@@ -121,6 +145,11 @@ impl Gateway {
             ensure!(start.elapsed() < PATIENCE, "the fleet lacks some of its {} tools: {status}", self.tools);
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
+    }
+
+    /// A filled store takes gigabytes.
+    pub fn remove_data(self) -> Result<()> {
+        Ok(fs::remove_dir_all(self.folder.join("data"))?)
     }
 
     /// How many children have ever been started for this configuration.

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use crate::upstream;
 
@@ -14,9 +15,12 @@ pub struct Options {
     /// Measure only the rows whose names contain this, and what they are compared with
     #[arg(long, value_name = "SUBSTRING")]
     pub only: Option<String>,
-    /// One round in place of five
+    /// One round in place of five, and 20,000 calls in place of a million
     #[arg(long)]
     pub quick: bool,
+    /// Measure nothing: trace a host, and rewrite the order of functions that the linker follows
+    #[arg(long)]
+    pub order: bool,
     /// The `arbora` to measure, in place of a fresh release build
     #[arg(long, value_name = "PATH")]
     pub binary: PathBuf,
@@ -32,12 +36,14 @@ pub struct Lab {
     pub rounds: usize,
     /// How long one round loads one workload.
     pub round: Duration,
+    /// How many calls or tasks fill a host.
+    pub fill: u64,
 }
 
 impl Lab {
     pub fn new(options: Options) -> Result<Self> {
-        let (rounds, seconds) = if options.quick { (1, 1) } else { (5, 1) };
-        Ok(Self { options, upstream: upstream::serve_http()?, rounds, round: Duration::from_secs(seconds) })
+        let (rounds, fill) = if options.quick { (1, 20_000) } else { (5, 1_000_000) };
+        Ok(Self { options, upstream: upstream::serve_http()?, rounds, round: Duration::from_secs(1), fill })
     }
 
     pub fn wants(&self, row: &str) -> bool {
@@ -53,6 +59,17 @@ impl Lab {
         fs::create_dir_all(&folder)?;
         Ok(folder)
     }
+}
+
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// What a program prints.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?.trim().into())
 }
 
 /// The sample that `percent` in a hundred are below.

@@ -1,15 +1,23 @@
-//! Measures the gateway against nginx. `docs/performance.md` gives the method.
+//! Measures the gateway against nginx and the JavaScript A2A SDK. `docs/performance.md` gives the method.
 
 mod calls;
 mod catalog;
 mod client;
+mod echo;
 mod footprint;
 mod gateway;
+mod history;
 mod lab;
 mod load;
+mod memory;
+mod model;
 mod nginx;
+mod order;
 mod process;
+mod profile;
 mod report;
+mod scale;
+mod tasks;
 mod tools;
 mod upstream;
 mod workload;
@@ -21,7 +29,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::lab::{Lab, Options};
-use crate::report::Row;
+use crate::report::{Report, Row};
 
 #[derive(Parser)]
 enum Task {
@@ -53,13 +61,18 @@ async fn main() -> Result<ExitCode> {
 
 async fn run(options: Options) -> Result<ExitCode> {
     let lab = Lab::new(options)?;
-    let (calls, footprint) = (calls::measure(&lab).await?, footprint::measure(&lab).await?);
-    anyhow::ensure!(!calls.is_empty() || !footprint.is_empty(), "no row's name contains the text of --only");
+    if lab.options.order {
+        return order::write(&lab).await.map(|()| ExitCode::SUCCESS);
+    }
+    let mut report = Report { calls: calls::measure(&lab).await?, measures: footprint::measure(&lab).await? };
+    report.measures.extend(profile::measure(&lab).await?);
+    scale::measure(&lab, &mut report).await?;
+    anyhow::ensure!(report.rows().next().is_some(), "no row's name contains the text of --only");
 
-    let figures = report::render(&calls, &footprint)?;
+    let figures = report.render()?;
     println!("{figures}");
     if lab.options.only.is_none() && !lab.options.quick {
         report::publish(&lab.options.page, &figures)?;
     }
-    Ok(if calls.iter().chain(&footprint).any(Row::missed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if report.rows().any(Row::missed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -24,7 +24,7 @@ pub fn start(lab: &Lab) -> Result<Proxy> {
     command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(&folder);
     let mut process = Process::spawn(&mut command, &folder).context(MISSING)?;
     process.wait_for(|| TcpStream::connect(address).ok()).context("cannot start nginx")?;
-    Ok(Proxy { process, endpoint: Endpoint { address, token: "unchecked".into() } })
+    Ok(Proxy::new(process, Endpoint { address, token: "unchecked".into() }))
 }
 
 pub fn version() -> Result<String> {

@@ -1,5 +1,6 @@
 //! A process under test, and what Linux knows of its CPU time and memory.
 
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -12,14 +13,26 @@ use nix::unistd::Pid;
 
 use crate::client::{Endpoint, PATIENCE};
 
-/// A process is quiet once it uses under `QUIET_CPU` in a `QUIET_WINDOW`, which outlasts a one-second timer.
-const QUIET_WINDOW: Duration = Duration::from_millis(1100);
+/// A process is quiet once it uses under `QUIET_CPU` in `QUIET_TICKS`, which outlast a one-second timer.
+const TICK: Duration = Duration::from_millis(100);
+const QUIET_TICKS: usize = 11;
 const QUIET_CPU: Duration = Duration::from_millis(3);
 
-/// nginx or the gateway, ready for calls.
+/// The gateway, or a peer that it is compared with, ready for calls.
 pub struct Proxy {
     pub process: Process,
     pub endpoint: Endpoint,
+    calls: Cell<u64>,
+}
+
+impl Proxy {
+    pub fn new(process: Process, endpoint: Endpoint) -> Self {
+        Self { process, endpoint, calls: Cell::new(0) }
+    }
+
+    pub fn next_serial(&self) -> u64 {
+        self.calls.replace(self.calls.get() + 1)
+    }
 }
 
 /// Ends when dropped.
@@ -32,7 +45,8 @@ impl Process {
     pub fn spawn(command: &mut Command, folder: &Path) -> Result<Self> {
         let log = folder.join("log");
         let output = File::create(&log)?;
-        let child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn()?;
+        // The echo agent ends with its input.
+        let child = command.stdin(Stdio::piped()).stdout(output.try_clone()?).stderr(output).spawn()?;
         Ok(Self { child, log })
     }
 
@@ -59,14 +73,14 @@ impl Process {
 
     /// The CPU time once deferred work has ended.
     pub async fn cpu_once_quiet(&self) -> Result<Duration> {
-        let start = Instant::now();
+        let (start, mut readings) = (Instant::now(), vec![self.cpu()?]);
         while start.elapsed() < PATIENCE {
-            let before = self.cpu()?;
-            tokio::time::sleep(QUIET_WINDOW).await;
-            let after = self.cpu()?;
-            if after - before < QUIET_CPU {
-                return Ok(after);
+            tokio::time::sleep(TICK).await;
+            let now = self.cpu()?;
+            if readings.iter().nth_back(QUIET_TICKS - 1).is_some_and(|&before| now - before < QUIET_CPU) {
+                return Ok(now);
             }
+            readings.push(now);
         }
         bail!("the process stays busy with no calls to serve; see {}", self.log.display())
     }
@@ -77,11 +91,15 @@ impl Process {
     }
 
     /// Asks the process to end, and waits until it has.
-    pub async fn stop(mut self) -> Result<()> {
-        kill(self.pid(), Signal::SIGTERM)?;
+    pub async fn stop(self) -> Result<()> {
+        self.end(Signal::SIGTERM).await
+    }
+
+    pub async fn end(mut self, signal: Signal) -> Result<()> {
+        kill(self.pid(), signal)?;
         let start = Instant::now();
         while self.child.try_wait()?.is_none() {
-            anyhow::ensure!(start.elapsed() < PATIENCE, "the process ignores SIGTERM");
+            anyhow::ensure!(start.elapsed() < PATIENCE, "the process ignores {signal}");
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         Ok(())

@@ -5,19 +5,27 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use crate::lab::{median, percentile};
+use crate::load::{Cost, median_cpu};
 use crate::nginx;
 use crate::process::proc_field;
 
 const BEGIN: &str = "<!-- figures:begin -->";
 const END: &str = "<!-- figures:end -->";
 
+#[derive(Default)]
+pub struct Report {
+    pub calls: Vec<Row>,
+    pub measures: Vec<Row>,
+}
+
 pub struct Row {
-    pub name: String,
-    pub value: f64,
-    pub unit: &'static str,
-    pub target: Option<Target>,
+    name: String,
+    value: f64,
+    unit: &'static str,
+    target: Option<Target>,
     /// Figures that have no target.
-    pub more: Vec<f64>,
+    more: Vec<f64>,
 }
 
 /// What a row is compared with, and the greatest multiple of it that is allowed.
@@ -27,7 +35,29 @@ pub struct Target {
     pub limit: Option<f64>,
 }
 
+impl Target {
+    /// A figure that has no row of its own.
+    pub fn figure(name: &str, value: f64, unit: &str, limit: f64) -> Self {
+        Self { name: format!("{name}, {value:.1} {unit}"), value, limit: Some(limit) }
+    }
+
+    /// For a count that must be zero.
+    pub fn none() -> Self {
+        Self { name: String::new(), value: 0.0, limit: Some(1.0) }
+    }
+}
+
 impl Row {
+    pub fn new(name: impl Into<String>, value: f64, unit: &'static str, target: Target) -> Self {
+        Self { name: name.into(), value, unit, target: Some(target), more: Vec::new() }
+    }
+
+    pub fn of_calls(name: &str, rounds: &[Cost], latency_micros: &[f64], target: Option<Target>) -> Self {
+        let [p50, p99] = [50, 99].map(|percent| percentile(latency_micros.iter().copied(), percent));
+        let more = vec![median(rounds.iter().map(|cost| cost.calls_per_second)), p50, p99];
+        Self { name: name.into(), value: median_cpu(rounds), unit: "µs", target, more }
+    }
+
     pub fn missed(&self) -> bool {
         self.target
             .as_ref()
@@ -37,6 +67,10 @@ impl Row {
     fn cells(&self) -> Vec<String> {
         let mut cells = vec![self.name.clone(), format!("{:.1} {}", self.value, self.unit)];
         let verdict = if self.missed() { "**missed**" } else { "met" };
+        if self.target.as_ref().is_some_and(|target| target.value == 0.0) {
+            let count = format!("{} {}", self.value, self.unit);
+            return vec![self.name.clone(), count, String::new(), format!("none, {verdict}")];
+        }
         cells.extend(self.target.as_ref().map_or_else(Default::default, |target| {
             let limit = target.limit.map(|limit| format!("≤ {limit:.1} ×, {verdict}"));
             [format!("{:.2} × {}", self.value / target.value, target.name), limit.unwrap_or_default()]
@@ -46,16 +80,26 @@ impl Row {
     }
 }
 
-pub fn render(calls: &[Row], footprint: &[Row]) -> Result<String> {
-    let hardware = format!(
-        "Hardware: {}, {} cores, Linux {}, {}.\n",
+impl Report {
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.calls.iter().chain(&self.measures)
+    }
+
+    pub fn render(&self) -> Result<String> {
+        let hardware = format!("Hardware: {}, {}.\n", machine()?, nginx::version()?);
+        let calls = ["workload", "CPU a call", "ratio", "target", "calls/s", "p50 µs", "p99 µs"];
+        let measures = ["measure", "figure", "ratio", "target"];
+        Ok(hardware + &table(&calls, &self.calls) + &table(&measures, &self.measures))
+    }
+}
+
+pub fn machine() -> Result<String> {
+    Ok(format!(
+        "{}, {} cores, Linux {}",
         proc_field("cpuinfo", "model name").unwrap_or_else(|_| std::env::consts::ARCH.into()),
         std::thread::available_parallelism()?,
         fs::read_to_string("/proc/sys/kernel/osrelease")?.split(['-', '\n']).next().unwrap_or_default(),
-        nginx::version()?,
-    );
-    let calls = table(&["workload", "CPU a call", "ratio", "target", "calls/s", "p50 µs", "p99 µs"], calls);
-    Ok(hardware + &calls + &table(&["measure", "figure", "ratio", "target"], footprint))
+    ))
 }
 
 fn table(headings: &[&str], rows: &[Row]) -> String {
@@ -99,6 +143,10 @@ mod tests {
             let row = Row { name: "row".into(), value, unit: "µs", target, more: Vec::new() };
             assert_eq!(row.missed(), missed, "{value} against {limit:?}");
         }
+        assert_eq!(
+            [0.0, 1.0].map(|count| Row::new("row", count, "runs", Target::none()).missed()),
+            [false, true]
+        );
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! An MCP 2025-11-25 server that does as little as it can, on loopback HTTP and on stdio.
+//! An MCP 2025-11-25 server that does as little as it can, on loopback HTTP and on stdio. On HTTP it is
+//! also the model.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
@@ -19,6 +20,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::client::LEGACY;
+use crate::model;
 use crate::tools::{self, Tool};
 
 #[derive(Deserialize)]
@@ -105,7 +107,14 @@ async fn respond(request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
     if request.method() != Method::POST {
         return Ok(response.status(405).body(Full::default())?);
     }
-    Ok(match answer(&request.collect().await?.to_bytes(), &TOOLS)? {
+    let (head, body) = request.into_parts();
+    let body = body.collect().await?.to_bytes();
+    if head.uri.path() == model::PATH {
+        return Ok(response
+            .header("content-type", "text/event-stream")
+            .body(model::complete(&body)?.into())?);
+    }
+    Ok(match answer(&body, &TOOLS)? {
         Some(reply) => response.header("content-type", "application/json").body(reply.into())?,
         None => response.status(202).body(Full::default())?,
     })

@@ -1,11 +1,14 @@
-//! The request that a row sends, and what its reply must hold.
+//! Calls to a tool on each surface, and searches.
 
 use anyhow::{Result, ensure};
 use memchr::memmem;
 
 use crate::catalog;
-use crate::client::{Client, Endpoint, MODERN, excerpt, rpc};
+use crate::client::{Door, MODERN, excerpt, rpc};
+use crate::load::{Workload, scatter};
 use crate::tools::{self, Tool};
+
+const NAMESPACE: &str = "io.modelcontextprotocol";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Surface {
@@ -16,87 +19,96 @@ pub enum Surface {
     /// The server's own tool names, in a 2025-11-25 session.
     Direct,
     Rest,
+    /// `arbora.op/invoke` at `/a2a`.
+    Invoke,
 }
 
 #[derive(Clone, Copy)]
-pub enum Workload {
-    Call { surface: Surface, server: &'static str, tool: Tool, keyed: bool },
-    Find,
+pub struct Call {
+    pub surface: Surface,
+    pub server: &'static str,
+    pub tool: Tool,
+    pub keyed: bool,
 }
 
-impl Workload {
-    pub async fn connect(self, endpoint: &Endpoint) -> Result<Client> {
-        match self {
-            Self::Find | Self::Call { surface: Surface::Legacy, .. } => {
-                Client::session(endpoint, "/mcp").await
-            }
-            Self::Call { surface: Surface::Direct, server, .. } => {
-                Client::session(endpoint, &format!("/mcp/servers/{server}")).await
-            }
-            Self::Call { surface: Surface::Rest, .. } => {
-                Client::connect(endpoint, "/api/v1/ops/fleet.call").await
-            }
-            Self::Call { surface: Surface::Modern, tool, .. } => {
-                let mut client = Client::connect(endpoint, "/mcp").await?;
-                client.set("mcp-protocol-version", MODERN)?;
-                client.set("mcp-method", "tools/call")?;
-                client.set("mcp-name", verb(tool))?;
-                Ok(client)
-            }
+impl Call {
+    /// Through MCP 2025-11-25, to the server on HTTP.
+    pub const fn of(tool: Tool) -> Self {
+        Self { surface: Surface::Legacy, server: "http", tool, keyed: false }
+    }
+
+    fn verb(self) -> &'static str {
+        if self.tool == Tool::Write { "act" } else { "ask" }
+    }
+}
+
+impl Workload for Call {
+    fn door(&self) -> Door {
+        match self.surface {
+            Surface::Legacy => Door::Session("/mcp".into()),
+            Surface::Modern => Door::Verb(self.verb()),
+            Surface::Direct => Door::Session(format!("/mcp/servers/{}", self.server)),
+            Surface::Rest => Door::Op("fleet.call"),
+            Surface::Invoke => Door::A2a,
         }
     }
 
-    pub fn request(self, serial: u64) -> String {
-        let call = |name: &str, arguments: &str, meta: &str| {
-            rpc(serial, "tools/call", &format!(r#"{{"name":"{name}","arguments":{arguments}{meta}}}"#))
-        };
-        let Self::Call { surface, server, tool, keyed } = self else {
-            return call("find", &format!(r#"{{"intent":"{}"}}"#, catalog::query(sought(serial))), "");
-        };
-        let (name, arguments) = (tool.name(), tools::arguments(serial));
-        let through_verb = |meta: &str| {
-            let key = if keyed {
+    fn request(&self, serial: u64) -> String {
+        let (server, name, arguments) = (self.server, self.tool.name(), tools::arguments(serial));
+        let op = || {
+            let key = if self.keyed {
                 format!(r#","idempotency_key":"{:016x}""#, scatter(serial))
             } else {
                 String::new()
             };
-            call(verb(tool), &format!(r#"{{"op":"{server}/{name}","params":{arguments}{key}}}"#), meta)
+            format!(r#"{{"op":"{server}/{name}","params":{arguments}{key}}}"#)
         };
-        match surface {
-            Surface::Legacy => through_verb(""),
-            Surface::Modern => through_verb(&format!(
-                r#","_meta":{{"{NAMESPACE}/protocolVersion":"{MODERN}","{NAMESPACE}/clientCapabilities":{{}}}}"#
-            )),
-            Surface::Direct => call(name, &arguments, ""),
+        match self.surface {
+            Surface::Legacy => tool_call(serial, self.verb(), &op(), ""),
+            Surface::Modern => {
+                let meta = format!(
+                    r#","_meta":{{"{NAMESPACE}/protocolVersion":"{MODERN}","{NAMESPACE}/clientCapabilities":{{}}}}"#
+                );
+                tool_call(serial, self.verb(), &op(), &meta)
+            }
+            Surface::Direct => tool_call(serial, name, &arguments, ""),
             Surface::Rest => format!(r#"{{"server":"{server}","tool":"{name}","arguments":{arguments}}}"#),
+            Surface::Invoke => rpc(serial, "arbora.op/invoke", &op()),
         }
     }
 
-    /// Compares bytes rather than parsing, which would take the cores from the process under test.
-    pub fn check(self, serial: u64, reply: &[u8]) -> Result<()> {
-        let (own, bulk) = match self {
-            Self::Call { tool, .. } => (tools::receipt(serial), tool.bulk()),
-            Self::Find => (format!("/{}", catalog::name(sought(serial))), &[][..]),
-        };
-        for part in bulk.iter().chain([&own]).map(String::as_bytes) {
-            // Searching for the start alone spares building a searcher for 40 KB.
-            let found =
-                memmem::find_iter(reply, &part[..part.len().min(32)]).any(|at| reply[at..].starts_with(part));
-            ensure!(found, "the reply lacks {}\nreply: {}", excerpt(part), excerpt(reply));
-        }
-        Ok(())
+    fn check(&self, serial: u64, reply: &[u8]) -> Result<()> {
+        self.tool.bulk().iter().chain([&tools::receipt(serial)]).try_for_each(|part| holds(reply, part))
     }
 }
 
-const NAMESPACE: &str = "io.modelcontextprotocol";
+pub struct Find;
 
-fn verb(tool: Tool) -> &'static str {
-    if tool == Tool::Write { "act" } else { "ask" }
+impl Workload for Find {
+    fn door(&self) -> Door {
+        Door::Session("/mcp".into())
+    }
+
+    fn request(&self, serial: u64) -> String {
+        tool_call(serial, "find", &format!(r#"{{"intent":"{}"}}"#, catalog::query(sought(serial))), "")
+    }
+
+    fn check(&self, serial: u64, reply: &[u8]) -> Result<()> {
+        holds(reply, &format!("/{}", catalog::name(sought(serial))))
+    }
 }
 
-/// A different number for each serial, in no order, as real keys and queries are.
-fn scatter(serial: u64) -> u64 {
-    serial.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+/// Compares bytes rather than parsing, which would take the cores from the process under test.
+pub fn holds(reply: &[u8], part: &str) -> Result<()> {
+    let part = part.as_bytes();
+    // Searching for the start alone spares building a searcher for 40 KB.
+    let found = memmem::find_iter(reply, &part[..part.len().min(32)]).any(|at| reply[at..].starts_with(part));
+    ensure!(found, "the reply lacks {}\nreply: {}", excerpt(part), excerpt(reply));
+    Ok(())
+}
+
+fn tool_call(serial: u64, name: &str, arguments: &str, meta: &str) -> String {
+    rpc(serial, "tools/call", &format!(r#"{{"name":"{name}","arguments":{arguments}{meta}}}"#))
 }
 
 fn sought(serial: u64) -> usize {
@@ -105,12 +117,11 @@ fn sought(serial: u64) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::{Surface, Tool, Workload};
+    use super::{Call, Tool, Workload};
 
     #[test]
     fn only_the_whole_result_of_the_same_call_passes() {
-        let large =
-            Workload::Call { surface: Surface::Rest, server: "http", tool: Tool::LargeRead, keyed: false };
+        let large = Call::of(Tool::LargeRead);
         let result = Tool::LargeRead.result(7);
         for (case, reply, passes) in [
             ("intact", result.clone(), true),
