@@ -17,7 +17,7 @@ enum Seen {
     Set(Digest),
     /// A default stood in for it.
     Unset,
-    /// A server is disabled for the lack of it.
+    /// A server or a model is disabled for the lack of it.
     Missing,
 }
 
@@ -40,7 +40,9 @@ impl Variables {
             value
         })?;
         let lacking = |name: &str| {
-            let mut reasons = config.servers.iter().filter_map(|server| server.transport.as_ref().err());
+            let servers = config.servers.iter().filter_map(|server| server.transport.as_ref().err());
+            let mut reasons =
+                servers.chain(config.models.values().filter_map(|model| model.api_key.as_ref().err()));
             reasons.any(|why| why.split([' ', ',', ';']).any(|word| word == name))
         };
         let seen =

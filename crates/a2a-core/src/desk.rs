@@ -59,12 +59,14 @@ impl Desk {
     }
 
     /// Runs a call as a task, with its verb and its key. Its peer's capabilities say which questions it can be asked.
-    pub async fn submit(&self, call: &Call) -> Result<Feed, Error> {
+    /// `metadata` is kept with the task's first message.
+    pub async fn submit(&self, call: &Call, metadata: Json) -> Result<Feed, Error> {
         let capabilities = call.peer.as_ref().map(|peer| peer.capabilities().clone());
-        let request = Request::new(Invocation::message(call, self.tasks.base.entropy.hex(16)));
-        let request = Request { idempotency_key: call.idempotency_key.clone(), ..request };
-        match self.send_from(Client { surface: self.surface, verb: call.verb, capabilities }, request).await?
-        {
+        let key = call.idempotency_key.clone();
+        let client = Client { surface: self.surface, verb: call.verb, key, capabilities };
+        let mut message = Invocation::message(call, self.tasks.base.entropy.hex(16));
+        message.metadata = Some(metadata);
+        match self.send_from(client, Request::new(message)).await? {
             Sent::Task(feed) => Ok(feed),
             Sent::Message(_) => Err(Error::new(Code::Internal, "a call was answered as a message")),
         }

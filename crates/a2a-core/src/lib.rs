@@ -43,6 +43,8 @@ mod retention;
 mod review;
 mod send;
 mod tasks;
+#[cfg(feature = "testing")]
+pub mod testing;
 pub mod v03;
 mod webhook;
 mod work;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 pub use agents::{BUDGET, PROFILE, RUN};
 use arbora_invoke::Registry;
+use arbora_kernel::Object;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,13 @@ pub struct Summary {
     state: &'static str,
     /// The answer, or else what the status says.
     text: String,
+}
+
+impl Task {
+    /// As `agents.run` gives it.
+    pub fn summary(&self) -> Object {
+        Object::of(&Summary::of(self))
+    }
 }
 
 impl Summary {

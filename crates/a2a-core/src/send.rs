@@ -1,22 +1,25 @@
 //! A message becomes a task, or the next turn of one. Whatever is refused leaves nothing stored.
 
+mod turn;
+
 use std::sync::Arc;
 
-use arbora_durable::{Cause, Lease, Records, expire};
-use arbora_invoke::{Admitted, KEY_LIFETIME};
+use arbora_durable::Lease;
+use arbora_invoke::{Admitted, Call, Operation};
 use arbora_kernel::{
     Caller, Code, Digest, Error, Json, Timestamp,
     limits::NAME_BYTES,
-    store::{Batch, Expect, StoreError},
+    store::Expect,
     text::{printable, shorten},
 };
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
+use turn::Turn;
 
 use crate::{
     Dialect, Feed, Intake, Ledger, Message, PushConfig, Role, State, Tasks,
-    ledger::{Address, Client, Edit, Open, Owner, Row, is_host_context},
-    work::{Invocation, Start},
+    ledger::{Address, Client, Owner, Row, is_host_context},
+    ops::push,
+    work::Invocation,
 };
 
 /// For each principal.
@@ -112,109 +115,54 @@ impl Tasks {
                 format!("{MOST_RUNNING} tasks of this caller are running"),
             ));
         }
-        if let Some((config, _)) = &push {
-            self.check_push(config).await?;
-        }
-        let (is_new, open) =
-            (message.task_id.is_empty(), Open { warrant: caller.warrant(), client, message: 1, held: None });
-        let (address, mut row) = match is_new {
-            true => self.draft(&owner, &message, &way).await?,
-            false => {
-                let Ledger { address, row, .. } =
-                    Ledger::load(&self.base, owner.task(&message.task_id)?).await?;
-                check_follow_up(&row, &message).map(|()| (address, row))?
-            }
+        let is_new = message.task_id.is_empty();
+        let (address, mut row) = if is_new {
+            self.draft(&owner, &message, &way).await?
+        } else {
+            let Ledger { address, row, .. } = Ledger::load(&self.base, owner.task(&message.task_id)?).await?;
+            check_follow_up(&row, &message).map(|()| (address, row))?
         };
         (message.task_id, message.context_id) = (address.id.to_string(), row.context_id.clone());
-        let permit = match way {
-            Way::Call(_) => None,
-            Way::Agent(permit) => {
-                let found = self.agent(row.agent.as_deref().or(agent.as_deref()));
-                let found = found.filter(|(_, agent)| agent.profile().serves(&caller));
-                let (name, agent) = found
-                    .ok_or_else(|| Error::invalid("there is no such agent; `agents.list` names them"))?;
-                match agent.accept(permit.viewer(), &message).await? {
-                    Intake::Reply(parts) => {
-                        let reply = Message::new(self.base.entropy.hex(16), Role::Agent, parts);
-                        // A context of the host's exists only through its tasks.
-                        let context_id = Some(row.context_id).filter(|id| !is_new || !address.founded(id));
-                        return Ok(Sent::Message(Message {
-                            context_id: context_id.unwrap_or_else(|| self.base.entropy.hex(16)),
-                            ..reply
-                        }));
-                    }
-                    Intake::Task { metadata, checkpoint } => {
-                        (row.agent, row.checkpoint) = (Some(name), checkpoint);
-                        row.metadata = (!metadata.is_empty()).then(|| metadata.to_json());
-                    }
+        let mut permit = None;
+        if let Some((config, dialect)) = &push {
+            let target =
+                push::Target::of(PushConfig { task_id: message.task_id.clone(), ..config.clone() }, *dialect);
+            let call = Call::new(caller.clone(), client.surface, push::Set::SPEC.id, Json::of(&target));
+            permit = Some(Box::pin(self.pipeline().authorize(&call)).await?);
+            self.check_push(config).await?;
+        }
+        if let Way::Agent(admitted) = way {
+            let found = self.agent(row.agent.as_deref().or(agent.as_deref()));
+            let found = found.filter(|(_, agent)| agent.profile().serves(&caller));
+            let (name, agent) =
+                found.ok_or_else(|| Error::invalid("there is no such agent; `agents.list` names them"))?;
+            match agent.accept(admitted.viewer(), &message).await? {
+                Intake::Reply(parts) => {
+                    // A context of the host's exists only through its tasks.
+                    let unborn = is_new && address.founded(&row.context_id);
+                    let context_id = if unborn { self.base.entropy.hex(16) } else { row.context_id };
+                    let reply = Message::new(self.base.entropy.hex(16), Role::Agent, parts);
+                    return Ok(Sent::Message(Message { context_id, ..reply }));
                 }
-                Some(permit)
+                Intake::Task { metadata, checkpoint } => {
+                    (row.agent, row.checkpoint, permit) = (Some(name), checkpoint, Some(admitted));
+                    row.metadata = (!metadata.is_empty()).then(|| metadata.to_json());
+                }
             }
+        }
+        let (slot, context_id) = (self.slot(&address), row.context_id.clone());
+        let turn = Turn {
+            tasks: self.clone(),
+            slot: slot.clone(),
+            caller: caller.clone(),
+            client,
+            message,
+            permit,
+            key,
+            push,
         };
-
-        let (tasks, slot, context_id) = (self.clone(), self.slot(&address), row.context_id.clone());
-        let (feed_slot, feed_caller, lazy) =
-            (slot.clone(), caller.clone(), permit.is_none() && key.is_none());
-        let complete = move |tasks: &Self, edit: &mut Edit, after: u64| {
-            key.into_iter().for_each(|key| remember(&mut edit.batch, key, &edit.address, edit.now));
-            push.into_iter()
-                .try_for_each(|(config, dialect)| tasks.add_push(edit, config, dialect, after).map(drop))
-        };
-        let cursor = if is_new {
-            let mut edit = Edit::create(address, Row { open: Some(open), ..row }, &message);
-            edit.status(State::Working, None)?;
-            complete(self, &mut edit, 0)?;
-            if lazy {
-                let (born, birth) = oneshot::channel();
-                self.start(&slot, Start::Unborn(edit.into(), born), Some((caller, message)));
-                birth
-                    .await
-                    .unwrap_or(Err(StoreError::Conflict))
-                    .map_err(|error| unstored(error, &slot.address))?;
-            } else {
-                self.detach(async move {
-                    let _editing = slot.editing.lock().await;
-                    tasks.assign(&slot, edit, permit, (caller, message)).await
-                })
-                .await?;
-            }
-            1
-        } else {
-            self.detach(async move {
-                let _editing = slot.editing.lock().await;
-                let mut edit = tasks.edit(&slot).await?;
-                check_follow_up(&edit.row, &message)?;
-                let before = edit.row.events;
-                complete(&tasks, &mut edit, before)?;
-                edit.status(State::Working, Some(message.clone()))?;
-                edit.row.open = Some(Open { message: before + 1, ..open });
-                edit.row.lease = edit.row.lease.next(&tasks.holder, Cause::Request, edit.now);
-                tasks.assign(&slot, edit, permit, (caller, message)).await.map(|()| before + 1)
-            })
-            .await?
-        };
-        Ok(Sent::Task(Feed::new(self, feed_slot, feed_caller, context_id, cursor)))
-    }
-
-    /// A caller that leaves must not part a commit from the start of its worker.
-    async fn detach<T: Send + 'static>(
-        &self,
-        work: impl Future<Output = Result<T, Error>> + Send + 'static,
-    ) -> Result<T, Error> {
-        self.workers.spawn(work).await.map_err(|_| Error::new(Code::Internal, "the send broke off"))?
-    }
-
-    async fn assign(
-        self: &Arc<Self>,
-        slot: &Arc<crate::tasks::Slot>,
-        edit: Edit,
-        permit: Option<Admitted>,
-        sent: (Arc<Caller>, Message),
-    ) -> Result<(), Error> {
-        let committed = self.commit(slot, edit, permit.as_ref()).await;
-        let (row, version) = committed.map_err(|error| unstored(error, &slot.address))?;
-        self.start(slot, Start::Stored(row, version), Some(sent));
-        Ok(())
+        let cursor = if is_new { turn.first(row).await } else { turn.further().await }?;
+        Ok(Sent::Task(Feed::new(self, slot, caller, context_id, cursor)))
     }
 
     /// The address and row of a new task, in the context that the message names or in one of its own.
@@ -266,21 +214,4 @@ fn check_follow_up(row: &Row, message: &Message) -> Result<(), Error> {
         ),
     };
     Err(Error::new(Code::UnsupportedOperation, format!("the task {why}")))
-}
-
-fn remember(batch: &mut Batch, (key, expect, request): FreeKey, task: &Address, now: Timestamp) {
-    let expires_at = now + KEY_LIFETIME;
-    expire(batch, &key, expires_at);
-    batch.record(key, &Memo { task_id: task.id.to_string(), request, expires_at }, expect);
-}
-
-/// A commit that may have landed will be worked on, so its sender must not simply try again.
-fn unstored(error: StoreError, task: &Address) -> Error {
-    match error {
-        StoreError::Unknown(_) => {
-            let message = format!("{error}. The task may run: get it before you send again");
-            Error::new(Code::Indeterminate, message).with("task_id", &task.id)
-        }
-        _ => error.into(),
-    }
 }

@@ -153,6 +153,11 @@ impl Tasks {
         profiles.filter(|(_, profile)| profile.serves(caller)).collect()
     }
 
+    /// How long a task is kept after its end.
+    pub fn retention(&self) -> Duration {
+        self.settings.load().retention
+    }
+
     pub fn pushes(&self) -> bool {
         self.settings.load().webhooks.is_some()
     }

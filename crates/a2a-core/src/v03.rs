@@ -72,7 +72,7 @@ enum Wire<'a> {
     },
 }
 
-pub fn task(Task { id, context_id, status, artifacts, history, metadata }: &Task) -> Json {
+pub fn task(Task { id, context_id, status, artifacts, history, metadata, .. }: &Task) -> Json {
     Json::of(&Wire::Task {
         id,
         context_id,

@@ -103,12 +103,12 @@ impl<'a> Runner<'a> {
             self.answer_calls().await?;
             self.fit().await?;
             let Completion { text, mut calls, cut_off, .. } = self.step().await?;
-            if cut_off {
-                // Its arguments may be whole JSON and still not all that the model meant.
-                calls.pop();
-                self.run.say(vec![Part::text("The model's answer was cut off.")]);
-            }
+            // The last call's arguments may be whole JSON, and still not all that the model meant.
+            calls.pop_if(|_| cut_off);
             if calls.is_empty() {
+                self.run.remark(
+                    cut_off.then(|| Part::text("The model's answer was cut off.")).into_iter().collect(),
+                );
                 return Ok(());
             }
             // Calls whose results the model could never read are not made.
@@ -176,8 +176,7 @@ impl<'a> Runner<'a> {
             self.check_limits()?;
             let text = format!("Notes:\n{}\n\nFurther turns:\n{piece}", self.context.notes());
             let turns = [Turn::System(SUMMARIZE.into()), Turn::User(vec![Input::Text(text)])];
-            let prompt = Prompt { turns: &turns, functions: &[] };
-            let mut summary = self.setup.model.complete(prompt, &mut |_| {}).await?;
+            let mut summary = self.ask(Prompt { turns: &turns, functions: &[] }, &mut |_| {}).await?;
             self.spend(&turns, 0, &summary);
             context::cut(&mut summary.text, self.context.notes_tokens());
             self.context.set_notes(&summary.text);
@@ -198,7 +197,7 @@ impl<'a> Runner<'a> {
             let (mut started, prompt) =
                 (false, Prompt { turns: &turns, functions: &self.setup.tools.functions });
             let mut delta = |text: &str| emit(text, std::mem::replace(&mut started, true), false);
-            let answer = self.setup.model.complete(prompt, &mut delta).await;
+            let answer = self.ask(prompt, &mut delta).await;
             (exists, tries) = (exists || started, tries + 1);
             match answer {
                 Err(error) if error.retryable && tries < TRIES => {}
@@ -215,6 +214,21 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// A request counts from its start, since one that is cut short still costs.
+    async fn ask(
+        &self,
+        prompt: Prompt<'_>,
+        delta: &mut (dyn for<'t> FnMut(&'t str) + Send),
+    ) -> Result<Completion, Error> {
+        self.charge(1, Usage::default());
+        self.setup.model.complete(prompt, delta).await
+    }
+
+    fn charge(&self, requests: u64, used: Usage) {
+        let profile = &self.setup.admission.question.model_profile_ref;
+        self.run.write(usage::charge(self.run.caller(), profile, self.base.clock.now(), requests, used));
+    }
+
     /// A server that reports no usage is charged the estimate.
     fn spend(&mut self, turns: &[Turn], function_tokens: u64, answer: &Completion) {
         let used = answer.usage.unwrap_or_else(|| Usage {
@@ -223,8 +237,7 @@ impl<'a> Runner<'a> {
                 + answer.calls.iter().map(|call| tokens(&call.arguments)).sum::<u64>(),
         });
         self.checkpoint.usage += used;
-        let profile = &self.setup.admission.question.model_profile_ref;
-        self.run.write(usage::charge(self.run.caller(), profile, self.base.clock.now(), used));
+        self.charge(0, used);
         self.save();
     }
 }

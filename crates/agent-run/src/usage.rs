@@ -16,13 +16,20 @@ const FAMILY: &str = "usage";
 const DAY: Duration = Duration::from_hours(24);
 pub const KEPT_DAYS: u32 = 400;
 
-#[derive(Default, Serialize, JsonSchema)]
-pub struct Row {
+#[derive(PartialEq, Serialize, JsonSchema)]
+struct Account {
     /// In UTC.
     day: String,
     tenant: String,
     principal: String,
     profile: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Row {
+    #[serde(flatten)]
+    account: Account,
+    /// Those that failed or were cut short included, though their tokens are not known.
     pub requests: u64,
     #[serde(flatten)]
     pub usage: Usage,
@@ -32,9 +39,10 @@ fn day(now: Timestamp, days_ago: u32) -> String {
     now.checked_sub(DAY * days_ago).unwrap_or(Timestamp::UNIX_EPOCH).to_string()[.."2027-01-01".len()].into()
 }
 
-pub fn charge(caller: &Caller, profile: &str, now: Timestamp, used: Usage) -> Batch {
+pub fn charge(caller: &Caller, profile: &str, now: Timestamp, requests: u64, used: Usage) -> Batch {
     let (mut batch, day) = (Batch::default(), day(now, 0));
-    for (name, amount) in [("input", used.input_tokens), ("output", used.output_tokens), ("requests", 1)] {
+    let amounts = [("input", used.input_tokens), ("output", used.output_tokens), ("requests", requests)];
+    for (name, amount) in amounts.into_iter().filter(|(_, amount)| *amount > 0) {
         let counter = key(FAMILY, &[&day, &caller.tenant, &caller.principal, profile, name]);
         batch.add(counter, amount.try_into().unwrap_or(i64::MAX));
     }
@@ -48,26 +56,19 @@ pub async fn read(base: &Base, caller: Option<&Caller>, days: u32) -> Result<Vec
         let whose = caller.into_iter().flat_map(|caller| [&*caller.tenant, &*caller.principal]);
         let mut counters =
             base.entries(prefix(FAMILY, &[&*day].into_iter().chain(whose).collect::<Vec<_>>()), None, 512);
-        let mut row = Row::default();
         while let Some(counter) = counters.next().await? {
             let Ok([day, tenant, principal, profile, name]) = <[String; 5]>::try_from(parts(&counter.key))
             else {
                 continue;
             };
-            let amount = count(Some(&counter.value)).unsigned_abs();
-            match &*name {
-                "input" => row.usage.input_tokens = amount,
-                "output" => row.usage.output_tokens = amount,
-                // It sorts last, and is never zero.
-                _ => rows.push(Row {
-                    day,
-                    tenant,
-                    principal,
-                    profile,
-                    requests: amount,
-                    ..std::mem::take(&mut row)
-                }),
-            }
+            let account = Account { day, tenant, principal, profile };
+            let known = rows.pop_if(|row| row.account == account);
+            let row = rows.push_mut(known.unwrap_or(Row { account, requests: 0, usage: Usage::default() }));
+            *match &*name {
+                "input" => &mut row.usage.input_tokens,
+                "output" => &mut row.usage.output_tokens,
+                _ => &mut row.requests,
+            } = count(Some(&counter.value)).unsigned_abs();
         }
     }
     Ok(rows)

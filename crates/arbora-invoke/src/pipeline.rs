@@ -133,7 +133,7 @@ impl Pipeline {
                 (Err(refusal), false)
             }),
         };
-        self.count(&result);
+        self.count(result.as_ref().err());
         let relayed = progress.op.is_some_and(|op| matches!(op.dispatch, Dispatch::Routed(_)));
         Outcome {
             request_id,
@@ -151,23 +151,24 @@ impl Pipeline {
     where
         F: Future<Output = Result<T, Error>>,
     {
+        let admitted = self.authorize(&call).await?;
+        assert!(!admitted.needs_reservation(), "{} must be invoked", call.op);
+        let named =
+            |result: &Result<T, Error>| result.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok");
+        let result = self.noted(&admitted, act(Permit(admitted.clone())), named).await;
+        self.count(result.as_ref().err());
+        result
+    }
+
+    /// Only the stages that have no effect, for a write that rides in another's commit. A refusal is recorded.
+    pub async fn authorize(self: &Arc<Self>, call: &Call) -> Result<Admitted, Error> {
         let now = self.base.clock.now();
         let (request_id, mut progress) = (self.request_id(now), Progress::default());
-        let result = async {
-            self.rate.spend(&call.caller, now)?;
-            let admitted = self.admit(&call, &request_id, Routing::Live, &mut progress).await;
-            let admitted = admitted.inspect_err(|refusal| {
-                self.audit.note(&progress.record(&call, &request_id, now, refusal.code))
-            })?;
-            assert!(!admitted.needs_reservation(), "{} must be invoked", call.op);
-            let named = |result: &Result<T, Error>| {
-                result.as_ref().map_or_else(|error| error.code.as_str(), |_| "ok")
-            };
-            self.noted(&admitted, act(Permit(admitted.clone())), named).await
-        }
-        .await;
-        self.count(&result);
-        result
+        self.throttle(&call.caller)?;
+        self.admit(call, &request_id, Routing::Live, &mut progress).await.inspect_err(|refusal| {
+            self.audit.note(&progress.record(call, &request_id, now, refusal.code));
+            self.count(Some(refusal));
+        })
     }
 
     /// Sorted by time and unique, without showing one caller how many calls the others make.
@@ -176,14 +177,14 @@ impl Pipeline {
         format!("{:011x}{unique:016x}", now.as_millisecond())
     }
 
-    fn count<T>(&self, result: &Result<T, Error>) {
-        let answer = result.as_ref().map_or_else(|error| error.code as usize, |_| Code::ALL.len());
+    fn count(&self, error: Option<&Error>) {
+        let answer = error.map_or(Code::ALL.len(), |error| error.code as usize);
         self.answers[answer].fetch_add(1, Ordering::Relaxed);
     }
 
     /// Counts a request that is not itself a call against its caller's rate limit.
     pub fn throttle(&self, caller: &Caller) -> Result<(), Error> {
-        self.rate.spend(caller, self.base.clock.now())
+        self.rate.spend(caller, self.base.clock.now()).inspect_err(|refusal| self.count(Some(refusal)))
     }
 
     /// Names each plan and effect that a person decides on this host. It only wakes: the store has the truth.

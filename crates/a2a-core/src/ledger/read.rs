@@ -155,6 +155,7 @@ impl Ledger {
         let mut task = Task {
             id: self.id().into(),
             context_id: self.context_id().into(),
+            created_at: self.row.created_at,
             status: Status { state: State::Submitted, message: None, timestamp: self.row.created_at },
             artifacts: Vec::new(),
             history: Vec::new(),

@@ -57,6 +57,9 @@ pub struct Client {
     pub surface: Surface,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verb: Option<Verb>,
+    /// The caller's own key for a single call, so that the write runs once whether or not a task carries it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     /// The MCP capabilities with which it can answer a server's questions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub capabilities: Option<Json>,
@@ -64,7 +67,7 @@ pub struct Client {
 
 impl Client {
     pub fn on(surface: Surface) -> Self {
-        Self { surface, verb: None, capabilities: None }
+        Self { surface, verb: None, key: None, capabilities: None }
     }
 }
 

@@ -163,6 +163,9 @@ impl Event {
 pub struct Task {
     pub id: String,
     pub context_id: String,
+    /// A2A has no place for it.
+    #[serde(skip)]
+    pub created_at: Timestamp,
     pub status: Status,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
@@ -195,6 +198,12 @@ impl Task {
         let answer =
             self.artifacts.last().filter(|_| self.status.state == State::Completed).map(Artifact::text);
         answer.or_else(|| self.status.message.as_ref().map(Message::text)).unwrap_or_default()
+    }
+
+    /// The value of its status's data part `{name: value}`.
+    pub fn notice(&self, name: &str) -> Option<Json> {
+        let parts = &self.status.message.as_ref()?.parts;
+        parts.iter().find_map(|part| Object::split(part.data.as_ref()?).remove(name))
     }
 
     /// Keeps the latest `length` messages, or all.

@@ -67,6 +67,7 @@ fn a_task_and_its_events_take_the_old_names() {
         json!({"artifactId": "a", "parts": [{"kind": "file", "file": {"bytes": "+/8=", "name": "a.bin"}}]});
 
     let whole = Task {
+        created_at: Default::default(),
         id: "t".into(),
         context_id: "c".into(),
         status: status.clone(),

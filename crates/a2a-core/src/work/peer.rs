@@ -17,6 +17,8 @@ const PATIENCE: Duration = Duration::from_mins(10);
 pub struct Asking {
     open: Object,
     answers: Object,
+    /// Starts each key of this round, so that a late answer never fits another question.
+    round: String,
     reply: oneshot::Sender<Object>,
 }
 
@@ -33,7 +35,7 @@ impl Worker {
         let Some(asking) = slot.as_mut() else { return };
         let before = asking.answers.size();
         for (key, answer) in given.iter().filter(|(key, _)| asking.open.remove(key).is_some()) {
-            asking.answers.set(key.into_owned(), answer.clone());
+            asking.answers.set(key[asking.round.len()..].to_owned(), answer.clone());
         }
         if !asking.open.is_empty() {
             return (asking.answers.size() > before).then(|| self.put(&asking.open)).unwrap_or_default();
@@ -82,16 +84,18 @@ impl Peer for Worker {
             }
         }
 
-        let _alone = self.questioning.lock().await;
+        let mut rounds = self.questioning.lock().await;
+        *rounds += 1;
+        let round = format!("{}.{rounds}.", self.fence);
         let open = questions.into_iter().fold(Object::new(), |open, Question { key, method, params }| {
             open.with(
-                key,
+                round.clone() + &key,
                 Object::new().with("method", Json::of(&method)).with("params", params.to_json()).to_json(),
             )
         });
         let ((reply, answers), _asked) = (oneshot::channel(), Asked(self));
         self.put(&open);
-        *self.asking.lock() = Some(Asking { open, answers: Object::new(), reply });
+        *self.asking.lock() = Some(Asking { open, answers: Object::new(), round, reply });
         let answers = tokio::select! {
             answers = answers => answers.ok(),
             () = self.halt.cancelled() => None,

@@ -44,6 +44,11 @@ impl Run {
         self.worker.record(|pending| pending.entries.push(Entry::Status(State::Working, parts)));
     }
 
+    /// What the status says if this turn completes the task. Results belong in artifacts.
+    pub fn remark(&self, parts: Vec<Part>) {
+        *self.worker.remark.lock() = parts;
+    }
+
     pub fn artifact(&self, chunk: impl Into<Chunk>) {
         self.worker.record(|pending| pending.entries.push(Entry::Event(Event::Artifact(chunk.into()))));
     }

@@ -65,10 +65,12 @@ pub struct Worker {
     /// Only ends the turn. A write that has started runs to its end, and its key keeps the outcome.
     pub halt: CancellationToken,
     pub writing: AtomicBool,
+    /// The message of the status that completes the task.
+    pub remark: Mutex<Vec<Part>>,
     /// Takes the answers to a server's questions.
     pub asking: Mutex<Option<Asking>>,
-    /// Questions that come together are put in turn.
-    pub questioning: tokio::sync::Mutex<()>,
+    /// Questions that come together are put in turn. It counts the rounds.
+    pub questioning: tokio::sync::Mutex<u64>,
 }
 
 /// A failure as a status message has it.
@@ -104,6 +106,7 @@ impl Tasks {
             halt: cancel.child_token(),
             cancel,
             writing: false.into(),
+            remark: Mutex::default(),
             asking: Mutex::default(),
             questioning: Default::default(),
         });
@@ -226,7 +229,9 @@ impl Worker {
         }
         edit.row.checkpoint = checkpoint.or(edit.row.checkpoint.take());
         edit.batch.append(batch);
-        end.map(|end| conclude(&mut edit, end)).transpose().map_err(lost)?;
+        end.map(|end| conclude(&mut edit, end, mem::take(&mut *self.remark.lock())))
+            .transpose()
+            .map_err(lost)?;
         let (row, version) = tasks.commit(&self.slot, edit, None).await?;
         if is_first {
             self.leased_at.store(version, Relaxed);
@@ -239,9 +244,9 @@ impl Worker {
     }
 }
 
-fn conclude(edit: &mut Edit, end: Result<(), Stop>) -> Result<(), Error> {
+fn conclude(edit: &mut Edit, end: Result<(), Stop>, remark: Vec<Part>) -> Result<(), Error> {
     let (state, parts, held) = match end {
-        Ok(()) => (State::Completed, Vec::new(), None),
+        Ok(()) => (State::Completed, remark, None),
         Err(Stop::Failed(error)) => (State::Failed, failure(&error), None),
         Err(Stop::Ask(parts)) => (State::InputRequired, parts, None),
         Err(Stop::Held { step, hold, parts }) => (State::InputRequired, parts, Some(Held { step, hold })),

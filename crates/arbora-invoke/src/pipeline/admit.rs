@@ -71,9 +71,11 @@ impl Pipeline {
         if !viewer.sees_op(op)? {
             return Err(self.unknown_op(&viewer, &call.op));
         }
-        if call.work.is_some() && op.secret_result {
-            let message =
-                format!("a task would store the secret that {} gives; call it directly", op.spec.id);
+        if call.work.is_some() && (op.secret_result || op.spec.administrative) {
+            let message = format!(
+                "a task would store the result of {} where a model can read it; call it directly",
+                op.spec.id
+            );
             return Err(Error::new(Code::SurfaceNotAllowed, message));
         }
         if !viewer.is_owner_administering(&op.spec) {
