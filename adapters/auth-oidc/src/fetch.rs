@@ -63,12 +63,6 @@ impl Source {
     }
 }
 
-/// Gives the innermost cause, which is the one that names a refused connection or a bad certificate.
 fn unreachable(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn std::error::Error = &error;
-    while let Some(inner) = cause.source() {
-        cause = inner;
-    }
-    format!("cannot be reached: {cause}")
+    format!("cannot be reached: {}", arbora_kernel::net::cause(&error.without_url()))
 }

@@ -28,11 +28,3 @@ pub fn answered(spec: &ServerSpec, RpcError { code, message, data }: RpcError) -
         None => error,
     }
 }
-
-/// The innermost cause, which names no address.
-pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
-}

@@ -7,7 +7,7 @@ use std::{
 };
 
 use arbora_invoke::Failure;
-use arbora_kernel::{Error, Json};
+use arbora_kernel::{Error, Json, net};
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -25,7 +25,7 @@ use crate::{
 
 const ACCEPT_BOTH: HeaderValue = HeaderValue::from_static("application/json, text/event-stream");
 
-const USER_AGENT: HeaderValue = HeaderValue::from_static(concat!("arbora/", env!("CARGO_PKG_VERSION")));
+const USER_AGENT: HeaderValue = HeaderValue::from_static(net::USER_AGENT);
 
 /// Built on first use: loading the system's certificates takes longer than the rest of a start.
 static GENERAL: LazyLock<Result<Client, String>> = LazyLock::new(general_client);
@@ -39,7 +39,7 @@ fn general_client() -> Result<Client, String> {
         if kept && near { attempt.follow() } else { attempt.stop() }
     });
     let builder = Client::builder().redirect(same_origin).retry(reqwest::retry::never());
-    builder.pool_idle_timeout(pool::IDLE).build().map_err(|error| faults::cause(&error))
+    builder.pool_idle_timeout(pool::IDLE).build().map_err(|error| net::cause(&error).to_string())
 }
 
 /// What comes back on a message's own response.
@@ -212,7 +212,7 @@ impl Endpoint {
         unreached: bool,
         calling: bool,
     ) -> Failure {
-        let why = faults::cause(error);
+        let why = net::cause(error).to_string();
         if !unreached {
             return Failure::Uncertain(self.calls.lost(&why));
         }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use arbora_invoke::Failure;
+use arbora_kernel::net::cause;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
 use http_body_util::BodyDataStream;
@@ -32,7 +33,7 @@ impl EventStream {
         let counted = pending.clone();
         let mut skipped = Bytes::new();
         let chunks = BodyDataStream::new(body).map(move |chunk| {
-            let chunk = chunk.map_err(|error| io::Error::other(faults::cause(&error.without_url())))?;
+            let chunk = chunk.map_err(|error| io::Error::other(cause(&error.without_url()).to_string()))?;
             match counted.load(Relaxed) {
                 held if held > limit.saturating_mul(2).max(1 << 20) => {
                     return Err(io::Error::other("an endless event"));

@@ -68,12 +68,9 @@ impl<'a> Session<'a> {
             .ok_or_else(bad_url)?;
         url.path_segments_mut().map_err(|()| bad_url())?.pop_if_empty().extend(["api", "v1", "ops", op]);
         let unreached = |error: reqwest::Error| {
-            let error = error.without_url();
-            let cause =
-                std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
             Fault::refused(format!(
                 "the remote host did not answer: {}",
-                cause.map(ToString::to_string).unwrap_or_default()
+                arbora_kernel::net::cause(&error.without_url())
             ))
         };
         let client =
