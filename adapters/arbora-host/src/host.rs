@@ -112,7 +112,7 @@ impl Host {
             let a2a = A2aServer::new(tasks.clone(), base.key.clone(), stopping.clone());
             let pipeline = Pipeline::new(base, registry, approvals);
             tasks.attach(&pipeline);
-            let mcp = McpServer::new(pipeline.clone(), fleet.clone(), entropy, stopping.clone());
+            let mcp = McpServer::new(tasks.clone(), fleet.clone(), entropy, stopping.clone());
             let (site, config) = (Arc::default(), ArcSwap::from_pointee(config));
             Self {
                 pipeline,

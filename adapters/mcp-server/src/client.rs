@@ -26,8 +26,10 @@ pub struct Client {
 
 #[derive(Default)]
 pub struct State {
-    /// Set by a legacy handshake, with the next two.
+    /// Set by a legacy handshake, with the next three.
     pub initialized: bool,
+    /// Its revision has tasks.
+    pub tasks: bool,
     pub capabilities: Option<Json>,
     pub log_level: Option<Json>,
     pub subscriptions: HashMap<String, Option<Subscription>>,
@@ -37,6 +39,8 @@ pub struct State {
     pub asked: Option<HashMap<u64, oneshot::Sender<Answer>>>,
     /// Ends its stream of notices.
     pub listening: Option<CancellationToken>,
+    /// Ends its waits for tasks.
+    pub left: Option<CancellationToken>,
 }
 
 /// A number that is never zero and never repeats.
@@ -74,6 +78,7 @@ impl Client {
         let mut state = self.state.lock();
         state.asked = None;
         state.subscriptions.clear();
+        state.left.get_or_insert_default().cancel();
         state.listening.take().inspect(CancellationToken::cancel);
     }
 }

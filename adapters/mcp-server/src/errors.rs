@@ -33,9 +33,12 @@ pub fn rpc(error: Error) -> RpcError {
     let uri = error.details.get("uri");
     let code = match error.code {
         Code::NotFound if uri.is_some() => ErrorCode::RESOURCE_NOT_FOUND.0,
-        Code::InvalidArgument | Code::VerbMismatch | Code::NotFound | Code::UnknownTool | Code::UnknownOp => {
-            ErrorCode::INVALID_PARAMS.0
-        }
+        Code::InvalidArgument
+        | Code::TaskNotCancelable
+        | Code::VerbMismatch
+        | Code::NotFound
+        | Code::UnknownTool
+        | Code::UnknownOp => ErrorCode::INVALID_PARAMS.0,
         Code::Unauthenticated => -32001,
         Code::ScopeRequired | Code::PolicyDenied => -32003,
         Code::SurfaceNotAllowed | Code::PrincipalNotAllowed => -32004,

@@ -1,24 +1,26 @@
 //! One request of a client, and the messages that answer it.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use arbora_kernel::{Caller, Json, Object};
 use futures_util::future::BoxFuture;
-use mcp_wire::{ErrorCode, IMPLEMENTATION, MODERN, Mailbox, Message, RpcError, meta};
+use mcp_wire::{ErrorCode, IMPLEMENTATION, LATEST_LEGACY, MODERN, Mailbox, Message, RpcError, meta};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     McpServer,
     client::{Answer, Client},
     errors::unsupported_version,
+    greeting::negotiate,
     methods::Context,
     parked::{Parked, binding},
     peer::{Backchannel, Outgoing, relayable},
+    tasks,
 };
 
 pub type Work = BoxFuture<'static, Answer>;
 
-/// Dropped before its response, a modern request is cancelled. A legacy one runs on.
+/// Dropped before its response, a modern request is cancelled. A legacy one runs on, unless it only waits.
 pub struct Exchange {
     server: Arc<McpServer>,
     client: Arc<Client>,
@@ -26,6 +28,7 @@ pub struct Exchange {
     id: Json,
     /// The request, if it is modern and so may have to be repeated.
     modern: Option<(String, Object)>,
+    runs_on: bool,
     running: Option<(Work, Arc<Backchannel>)>,
     back: Option<Arc<Backchannel>>,
     answer: Option<Answer>,
@@ -62,6 +65,7 @@ impl McpServer {
             caller,
             id,
             modern,
+            runs_on: !is_modern && method != "tasks/result",
             running: None,
             back: None,
             answer: None,
@@ -88,15 +92,17 @@ impl McpServer {
 impl Exchange {
     fn start(&self, method: String, mut params: Object, mut meta: Object) -> (Work, Arc<Backchannel>) {
         let modern = self.modern.is_some();
-        let (capabilities, log_level) = if modern {
-            (meta.get(meta::CAPABILITIES).map(relayable), meta.take(meta::LOG_LEVEL))
+        let (capabilities, tasks, log_level) = if modern {
+            let declared = meta.get(meta::CAPABILITIES);
+            (declared.map(relayable), declared.is_some_and(tasks::is_declared), meta.take(meta::LOG_LEVEL))
         } else {
             let mut state = self.client.state.lock();
             // Taken at once, for a client that sends its next request without waiting.
             if method == "initialize" {
                 (state.initialized, state.capabilities) = (true, params.get("capabilities").map(relayable));
+                state.tasks = negotiate(&params) == LATEST_LEGACY;
             }
-            (state.capabilities.clone(), state.log_level.clone())
+            (state.capabilities.clone(), state.tasks, state.log_level.clone())
         };
         let idempotency_key = meta.string("arbora/idempotencyKey").map(Into::into);
         meta.retain(|key| !key.starts_with(meta::PREFIX) && !key.starts_with("arbora/"));
@@ -109,12 +115,20 @@ impl Exchange {
             progress_token: meta.get(meta::PROGRESS).cloned().into(),
             meta,
             early_answers: params.take("inputResponses"),
+            became_task: false.into(),
             outbox: Mailbox::default(),
             cancel: CancellationToken::new(),
         });
         let (server, client, caller) = (self.server.clone(), self.client.clone(), self.caller.clone());
-        let context =
-            Context { server, client, caller, back: back.clone(), id: self.id.clone(), idempotency_key };
+        let context = Context {
+            server,
+            client,
+            caller,
+            back: back.clone(),
+            id: self.id.clone(),
+            idempotency_key,
+            tasks,
+        };
         (Box::pin(context.answer(method, params)), back)
     }
 
@@ -141,10 +155,6 @@ impl Exchange {
         Ok((parked.work, parked.back))
     }
 
-    pub fn is_modern(&self) -> bool {
-        self.modern.is_some()
-    }
-
     pub fn is_cancelled(&self) -> bool {
         self.back.as_ref().is_some_and(|back| back.cancel.is_cancelled())
     }
@@ -167,10 +177,11 @@ impl Exchange {
                     return Some(Message::Response { id: self.id.clone(), outcome });
                 }
                 Err(answer) => {
+                    let became_task = back.became_task.load(Relaxed);
                     self.running = None;
                     self.answer = Some(match &self.modern {
-                        Some((method, _)) => modernize(method, answer),
-                        None => answer,
+                        Some((method, _)) if !became_task => modernize(method, answer),
+                        _ => answer,
                     });
                 }
             }
@@ -186,7 +197,7 @@ impl Exchange {
 }
 
 /// Adds what every modern result must have.
-fn modernize(method: &str, answer: Answer) -> Answer {
+pub fn modernize(method: &str, answer: Answer) -> Answer {
     let not_found = |error: RpcError| match error.code == ErrorCode::RESOURCE_NOT_FOUND.0 {
         true => RpcError { code: ErrorCode::INVALID_PARAMS.0, ..error },
         false => error,
@@ -210,7 +221,7 @@ impl Drop for Exchange {
             self.client.state.lock().in_flight.retain(|(_, other)| !Arc::ptr_eq(other, back));
         }
         match (self.running.take(), tokio::runtime::Handle::try_current()) {
-            (Some((work, _)), Ok(runtime)) if !self.is_modern() => drop(runtime.spawn(work)),
+            (Some((work, _)), Ok(runtime)) if self.runs_on => drop(runtime.spawn(work)),
             (Some((_, back)), _) => back.cancel.cancel(),
             (None, _) => {}
         }

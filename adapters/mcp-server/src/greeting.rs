@@ -1,5 +1,7 @@
 //! `initialize` and `server/discover`.
 
+use std::borrow::Cow;
+
 use arbora_kernel::{Json, Object};
 use mcp_wire::{IMPLEMENTATION, LATEST_LEGACY, MODERN, RpcError};
 
@@ -12,17 +14,22 @@ use crate::{
 const OWN: Json = Json::literal(r#"{"tools":{"listChanged":true},"resources":{},"logging":{}}"#);
 const MOST_NAMED: usize = 100;
 
+/// The revision that answers an `initialize`.
+pub fn negotiate(params: &Object) -> Cow<'_, str> {
+    let known = |wanted: &str| wanted != MODERN && is_supported(wanted);
+    params.string("protocolVersion").filter(|wanted| known(wanted)).unwrap_or(LATEST_LEGACY.into())
+}
+
 impl Context {
     pub async fn initialize(&self, params: &Object) -> Answer {
-        let greeting = self.greeting().await?;
-        let known = |wanted: &str| wanted != MODERN && is_supported(wanted);
-        let version =
-            params.string("protocolVersion").filter(|wanted| known(wanted)).unwrap_or(LATEST_LEGACY.into());
+        let (greeting, version) = (self.offer_tasks(self.greeting().await?), negotiate(params));
         Ok(greeting.with("protocolVersion", Json::of(&version)).with("serverInfo", IMPLEMENTATION))
     }
 
     pub async fn discover(&self) -> Answer {
-        Ok(self.greeting().await?.with("supportedVersions", Json::of(&supported_versions())))
+        Ok(self
+            .offer_tasks(self.greeting().await?)
+            .with("supportedVersions", Json::of(&supported_versions())))
     }
 
     /// `capabilities` and `instructions`.

@@ -7,7 +7,7 @@ use axum::{body::Body, response::Response};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, future::BoxFuture, stream};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use mcp_wire::{ErrorCode, MODERN, Message, RpcError, headers, meta};
+use mcp_wire::{ErrorCode, LATEST_LEGACY, MODERN, Message, RpcError, headers, meta};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -79,7 +79,14 @@ impl McpServer {
         let modern = check_era(&request.headers, &method, &params, &meta).map_err(bad_request)?;
         let (opening, endless) = (!modern && method == "initialize", method == "subscriptions/listen");
         let session = if modern || opening { None } else { self.session(&request)? };
-        let client = session.unwrap_or_else(|| Client::new(request.server.clone()));
+        let client = session.unwrap_or_else(|| {
+            let client = Client::new(request.server.clone());
+            // With no session, only the header names the revision.
+            if !modern && request.headers.get(headers::VERSION).is_some_and(|named| named == LATEST_LEGACY) {
+                client.state.lock().tasks = true;
+            }
+            client
+        });
 
         let mut exchange = self.exchange(client.clone(), request.caller.clone(), id, method, params, meta);
         let first = exchange.next().await;

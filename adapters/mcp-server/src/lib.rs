@@ -13,11 +13,13 @@ mod parked;
 mod peer;
 mod resources;
 mod sessions;
+mod tasks;
 mod tools;
 mod verbs;
 
 use std::sync::Arc;
 
+use a2a_core::Tasks;
 use arbora_invoke::Pipeline;
 use arbora_kernel::Entropy;
 pub use errors::rpc as rpc_error;
@@ -28,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 
 pub struct McpServer {
     pipeline: Arc<Pipeline>,
+    tasks: Arc<Tasks>,
     fleet: Arc<Fleet>,
     entropy: Arc<dyn Entropy>,
     sessions: sessions::Sessions,
@@ -37,14 +40,16 @@ pub struct McpServer {
 }
 
 impl McpServer {
+    /// `tasks` has its pipeline attached.
     pub fn new(
-        pipeline: Arc<Pipeline>,
+        tasks: Arc<Tasks>,
         fleet: Arc<Fleet>,
         entropy: Arc<dyn Entropy>,
         stopping: CancellationToken,
     ) -> Arc<Self> {
         Arc::new(Self {
-            pipeline,
+            pipeline: tasks.pipeline(),
+            tasks,
             fleet,
             entropy,
             sessions: Default::default(),

@@ -18,6 +18,7 @@ use crate::{
 pub const MOST_SUBSCRIPTIONS: usize = 1024;
 
 /// One request being answered.
+#[derive(Clone)]
 pub struct Context {
     pub server: Arc<McpServer>,
     pub client: Arc<Client>,
@@ -25,6 +26,8 @@ pub struct Context {
     pub back: Arc<Backchannel>,
     pub id: Json,
     pub idempotency_key: Option<String>,
+    /// The client declared the tasks extension, or its revision has tasks.
+    pub tasks: bool,
 }
 
 impl Context {
@@ -75,6 +78,13 @@ impl Context {
                 self.client.state.lock().subscriptions.remove(&*params.string("uri").unwrap_or_default());
                 Ok(Object::new())
             }
+            ("tasks/get" | "tasks/update" | "tasks/cancel", true, ..) => {
+                self.modern_task(method, &params).await
+            }
+            ("tasks/get" | "tasks/result" | "tasks/cancel", false, ..) if self.tasks => {
+                self.legacy_task(method, &params).await
+            }
+            ("tasks/list", false, ..) if self.tasks => self.list_tasks(&params).await,
             _ => Err(RpcError::no_method()),
         }
     }

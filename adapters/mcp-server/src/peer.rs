@@ -1,7 +1,7 @@
 //! The way back to the client of one call.
 
 use std::{
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -35,6 +35,8 @@ pub struct Backchannel {
     pub early_answers: Option<Json>,
     /// That of the request which the client has open now.
     pub progress_token: Mutex<Option<Json>>,
+    /// The response names a task. No server's result can claim that.
+    pub became_task: AtomicBool,
     pub outbox: Mailbox<Outgoing>,
     pub cancel: CancellationToken,
 }

@@ -3,8 +3,20 @@
 use arbora_invoke::{Outcome, Verb};
 use arbora_kernel::{Code, Json, Object};
 use mcp_wire::RpcError;
+use serde::{Deserialize, Serialize};
 
 use crate::{client::Answer, errors, methods::Context, verbs};
+
+/// How a call was made, which shapes its answer. A task keeps it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Manner {
+    /// None for a tool that was called by its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verb: Option<Verb>,
+    /// The params that a preview is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Json>,
+}
 
 impl Context {
     pub async fn call_tool(&self, mut params: Object) -> Answer {
@@ -22,10 +34,20 @@ impl Context {
                 None,
             )),
         };
-        let outcome = match call {
-            Ok((call, preview)) => previewed(self.invoke(call).await, preview),
-            Err(error) => self.server.pipeline.refusal("", error),
+        let (call, preview) = match call {
+            Ok(call) => call,
+            Err(error) if self.demands_task(&params) => return Err(errors::rpc(error)),
+            Err(error) => return Ok(enveloped(&self.server.pipeline.refusal("", error), true)),
         };
+        if self.demands_task(&params) || self.prefers_task(&call) {
+            return Box::pin(self.start_task(call, Manner { verb, preview })).await;
+        }
+        self.present(self.invoke(call).await, Manner { verb, preview })
+    }
+
+    /// The answer to a `tools/call` that ended so.
+    pub fn present(&self, outcome: Outcome, Manner { verb, preview }: Manner) -> Answer {
+        let outcome = previewed(outcome, preview);
         match outcome.result {
             Ok(result) if outcome.relayed => Ok(self.fit_result(result, verb.is_some())),
             Err(ref error) if verb.is_none() => {
@@ -59,7 +81,7 @@ impl Context {
         if !self.back.modern && tool.object("outputSchema").string("type").as_deref() != Some("object") {
             tool.remove("outputSchema");
         }
-        tool.to_json()
+        self.offer_task(tool).to_json()
     }
 
     pub fn fit_tools(&self, list: Object) -> Object {
@@ -79,6 +101,10 @@ impl Context {
         let loaded: Vec<Json> = loaded
             .map(|(name, tool)| self.fit_tool(tool.definition.clone().with("name", Json::of(&name))))
             .collect();
+        if self.has_legacy_tasks() {
+            let verbs = verbs::TOOLS.iter().map(|verb| self.offer_task(Object::split(verb)).to_json());
+            return Json::array(&verbs.chain(loaded).collect::<Vec<_>>());
+        }
         Json::array(verbs::TOOLS.iter().chain(&loaded))
     }
 }

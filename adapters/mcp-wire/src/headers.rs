@@ -21,6 +21,7 @@ pub fn name_of<'a>(method: &str, params: &'a Object) -> Option<Cow<'a, str>> {
     match method {
         "tools/call" | "prompts/get" => params.string("name"),
         "resources/read" => params.string("uri"),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => params.string("taskId"),
         _ => None,
     }
 }
