@@ -1,7 +1,10 @@
-//! The stock host with one more operation, and with a store and a policy that fail when a test says so.
+//! The stock host with one more operation and agent, and with a store, a policy and a decider that fail when a test
+//! says so.
 //!
 //! A test orders a fault by writing a file in the working folder, and ends it by removing the file.
 
+mod agent;
+mod decider;
 mod policy;
 mod store;
 
@@ -38,6 +41,8 @@ fn main() -> ExitCode {
     arbora_host::Arbora::new()
         .store(|inner| Arc::new(store::Fragile::new(inner)))
         .policy(|inner| Arc::new(policy::Fragile(inner)))
+        .decider(|inner| Arc::new(decider::Scripted(inner)))
+        .agent("greeter", agent::Greeter)
         .operations(|registry| _ = registry.add(Greet))
         .run()
 }

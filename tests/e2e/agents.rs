@@ -1,0 +1,14 @@
+//! Agent runs, with a scripted model at the wire.
+
+mod admission;
+mod context;
+mod embedding;
+mod files;
+mod interruptions;
+mod limits;
+mod model;
+mod operations;
+mod profiles;
+mod reach;
+mod rig;
+mod steps;
