@@ -13,15 +13,18 @@ const POLICY: &str = r#"
     forbid(principal, action == Action::"call", resource == Tool::"lab/write")
         when { context.arguments has path && context.arguments.path like "/etc/*" };"#;
 
-/// The flags of each principal's token. The owner needs none.
+/// The flags of each principal's token. The owner needs none. A task takes `kg:write`, which gives no call.
 const PRINCIPALS: [(&str, &str); 7] = [
     ("agent", ""),
-    ("finder", "--scope mcp:discover"),
-    ("delegate", "--scope mcp:delegate"),
-    ("admin", "--scope admin --scope kg:admin"),
+    ("finder", "--scope mcp:discover --scope kg:write"),
+    ("delegate", "--scope mcp:delegate --scope kg:write"),
+    ("admin", "--scope admin --scope kg:admin --scope kg:write"),
     ("stranger", "--tenant other"),
     ("barred", ""),
-    ("approver", "--kind human --scope mcp:discover --scope mcp:delegate --scope plan:approve"),
+    (
+        "approver",
+        "--kind human --scope mcp:discover --scope mcp:delegate --scope plan:approve --scope kg:write",
+    ),
 ];
 
 /// A row holds on every surface that can carry it, or only on those that a `model` or a `person` drives.

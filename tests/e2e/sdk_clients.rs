@@ -13,9 +13,7 @@ fn typescript() -> Command {
 }
 
 fn python() -> Command {
-    let mut command = Command::new(peer(".venv/bin/python"));
-    command.arg(peer("clients/driver.py"));
-    command
+    arbora_tests::python("clients/driver.py")
 }
 
 fn npm_server(name: &str, package: &str, args: &[&str]) -> String {

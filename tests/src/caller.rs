@@ -23,6 +23,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// The holder of any token, at a base URL that stays as it is.
+    pub fn new(base: &str, token: &str) -> Self {
+        Self { token: token.into(), base: Arc::new(Mutex::new(base.into())) }
+    }
+
     /// A request to a path of the host, with the token.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         http().request(method, self.url(path)).bearer_auth(&self.token)

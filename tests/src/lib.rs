@@ -27,7 +27,7 @@ pub use json::{column, verbatim};
 pub use lab::{Lab, Transport};
 pub use mcp::{Call, Era, Mcp, Reply};
 pub use model::{Completion, Gate, Model};
-pub use peer::{Listener, node, peer, server_table};
+pub use peer::{Listener, node, peer, python, server_table};
 pub use process::{Output, is_alive, kill, run, run_with, wait_for_exit};
 pub use serde_json::{Value, json};
 pub use server::{Received, Server};

@@ -20,6 +20,13 @@ pub fn node(script: &str) -> Command {
     command
 }
 
+/// A command that runs a Python script under `peers/`.
+pub fn python(script: &str) -> Command {
+    let mut command = Command::new(peer(".venv/bin/python"));
+    command.arg(peer(script)).kill_on_drop(true);
+    command
+}
+
 /// The `arbora.toml` table of a server that is a script under `peers/`. More keys may follow it.
 pub fn server_table(name: &str, script: &str, args: &[&str]) -> String {
     let args = json!([&[peer(script).as_str()], args].concat());

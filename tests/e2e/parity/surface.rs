@@ -9,6 +9,10 @@ pub enum Surface {
     Verbs(Mcp),
     /// One server under its own names, or the message that refused the handshake.
     Child(Result<Mcp, Value>),
+    /// `arbora.op/invoke`.
+    Invoke(A2a),
+    /// A task that runs one tool.
+    Task(A2a),
 }
 
 /// Leaves every prompt for approval unanswered.
@@ -26,6 +30,10 @@ impl Surface {
             all.push((format!("{era:?} /mcp"), Self::Verbs(undecided(caller.mcp(era).await))));
             all.push((format!("{era:?} /mcp/servers"), Self::Child(child.map(undecided))));
         }
+        for binding in [Binding::JsonRpc, Binding::V03] {
+            all.push((format!("{binding:?} invoke"), Self::Invoke(caller.a2a(binding))));
+        }
+        all.push(("a task".into(), Self::Task(caller.a2a(Binding::HttpJson))));
         all.extend([("REST".into(), Self::Rest(caller.clone())), ("--url".into(), Self::Cli(Some(caller)))]);
         all
     }
@@ -43,9 +51,9 @@ impl Surface {
     /// Whether a call of `op` can be made here, by the kind of driver that `on` names.
     pub fn carries(&self, on: &str, op: &str) -> bool {
         match self {
-            Self::Rest(_) | Self::Cli(_) => on != "model",
+            Self::Rest(_) | Self::Cli(_) | Self::Invoke(_) => on != "model",
             Self::Verbs(_) => on != "person",
-            Self::Child(_) => op.contains('/'),
+            Self::Child(_) | Self::Task(_) => op.contains('/'),
         }
     }
 
@@ -65,13 +73,22 @@ impl Surface {
             Self::Child(Ok(mcp)) => mcp.tool(op.split_once('/').unwrap().1, params.clone()).await.message,
             // A server that is not found has no tools.
             Self::Child(Err(refusal)) => return decision(refusal).replace("NOT_FOUND", "UNKNOWN_TOOL"),
+            Self::Invoke(client) => {
+                Answer::fetch(client.rpc("arbora.op/invoke", json!({"op": op, "params": params}))).await.body
+            }
+            Self::Task(client) => match client.send(call_message(op, params.clone())).await {
+                task if task.is_final() => task.envelope().clone(),
+                task if task.notice("pending_call")["op"] == op => return "STEP_UP_REQUIRED".into(),
+                task => return task.to_string(),
+            },
         };
         decision(&answer)
     }
 }
 
 fn decision(answer: &Value) -> String {
-    let places = ["/error/code", "/error/data/code", "/result/structuredContent/error/code"];
+    let places =
+        ["/error/code", "/error/data/code", "/error/data/error/code", "/result/structuredContent/error/code"];
     match places.iter().find_map(|place| answer.pointer(place)?.as_str()) {
         Some(code) => code.into(),
         None if answer["result"].is_object() && answer["result"]["isError"] != true => "ok".into(),

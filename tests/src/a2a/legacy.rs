@@ -67,6 +67,8 @@ pub fn event(mut event: Value) -> Value {
         }
         Some("artifact-update") => {
             each(&mut event["artifact"], "parts", read_part);
+            // Version 1.0 leaves a false flag out.
+            event.as_object_mut().unwrap().retain(|_, member| *member != false);
             "artifactUpdate"
         }
         _ => panic!("expected an event of version 0.3: {event}"),
