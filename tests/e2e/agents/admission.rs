@@ -151,3 +151,10 @@ async fn a_missing_budget_refuses_before_the_decider_is_asked() {
     assert_eq!(detail(answer.refusal(), "ADMISSION_REFUSED", "reason"), "CONTEXT_BUDGET_MISSING");
     assert_eq!(questions(&rig), json!([]));
 }
+
+#[tokio::test]
+async fn an_answer_that_names_a_tool_which_cannot_be_offered_is_refused_and_not_trimmed() {
+    let rig = Rig::embedded("").await;
+    decide(&rig, &json!({"tools": ["lab/read", "lab/absent"]}));
+    assert_eq!(rig.refusal(&rig.alice, go()).await.info()["metadata"]["reason"], "EG_ASSEMBLE_UNAVAILABLE");
+}

@@ -143,8 +143,27 @@ async fn a_caller_can_lower_the_budget_but_not_raise_it() {
         assert_eq!(admitted["context_budget_tokens"], expected);
         assert_within(&rig, expected);
     }
-    let long = text_message(&"x".repeat(3 * BUDGET));
-    assert_eq!(rig.refusal(&rig.alice, long).await.reason(), "PAYLOAD_TOO_LARGE");
     let no_room = rig.refusal(&rig.alice, budgeted(go(), json!(50))).await;
     assert_eq!(no_room.info()["metadata"]["reason"], "EG_ASSEMBLE_UNAVAILABLE");
+}
+
+#[tokio::test]
+async fn a_call_with_huge_arguments_does_not_fail_its_run_after_its_effect() {
+    let rig = cramped(false).await;
+    let results = rig.step(&rig.alice, acts("lab/write", json!({"text": "x".repeat(2 * BUDGET)}))).await;
+    assert!(results[0].starts_with(r#"{"text":"xxx"#), "{results:?}");
+    assert_eq!(rig.lab.journal().effects(), ["write"]);
+    assert_within(&rig, BUDGET);
+}
+
+#[tokio::test]
+async fn the_longest_message_that_is_accepted_leaves_room_for_a_call() {
+    let rig = cramped(false).await;
+    let refusal = rig.refusal(&rig.alice, text_message(&"x".repeat(3 * BUDGET))).await;
+    assert_eq!(refusal.reason(), "PAYLOAD_TOO_LARGE");
+    let limit: usize = refusal.info()["metadata"]["limit_tokens"].as_str().unwrap().parse().unwrap();
+    rig.script([acts("lab/write", json!({"n": 1}))]);
+    rig.alice.send(text_message(&"x".repeat(3 * (limit - 10)))).await.is("completed");
+    assert_eq!(rig.prompt().results(), [r#"{"n":1}"#]);
+    assert_within(&rig, BUDGET);
 }
