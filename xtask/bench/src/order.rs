@@ -1,6 +1,6 @@
 //! Writes the list of functions that the host's build script has the linker put together.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::process::Command;
 
@@ -19,10 +19,13 @@ use crate::workload::Call;
 use crate::workload::Surface::{Direct, Invoke, Modern, Rest};
 
 const FILE: &str = "adapters/arbora-host/function-order.txt";
+const HEADING: &str = "# Written by `cargo xtask bench --order`. See docs/performance.md.";
+/// Valgrind hides some instructions and system calls, and the allocator's paths follow the clock.
+const UNSEEN: [&str; 5] = ["_R*4sha26sha256*", "_R*4redb*4xxh3*", "_R*12pidfd_reaper*", "mi_*", "_mi_*"];
 
 pub async fn write(lab: &Lab) -> Result<()> {
     let symbols = output(Command::new("nm").arg("--defined-only").arg(&lab.options.binary))?;
-    let functions: Vec<_> = symbols
+    let mut functions: Vec<_> = symbols
         .lines()
         .filter_map(|line| Some(line.split_once(" t ").or(line.split_once(" T "))?.1))
         .collect();
@@ -37,13 +40,13 @@ pub async fn write(lab: &Lab) -> Result<()> {
         trace(lab, known, &[&read, &write, &modern, &direct, &rest, &a2a, &SendTask::Ping, &AgentRun])
             .await?;
 
-    let later: Vec<_> = functions.iter().copied().filter(|name| !start.contains(*name)).collect();
-    let mut text = String::from("# Written by `cargo xtask bench --order`. See docs/performance.md.\n");
-    for (title, functions, ran) in
-        [("A first start", functions, start), ("A restart, and calls", later, calls)]
-    {
-        text += &format!("\n# {title}\n");
-        text.extend(cover(&functions, &ran).into_iter().map(|pattern| pattern + "\n"));
+    let mut placed = UNSEEN.join("\n");
+    let mut text = format!("{HEADING}\n\n# Start-up code that a trace misses\n{placed}\n");
+    for (title, ran) in [("A first start", start), ("A restart, and calls", calls)] {
+        let patterns: Vec<_> = placed.lines().collect();
+        functions.retain(|name| !patterns.iter().any(|pattern| matches(pattern, name)));
+        placed = Vec::from_iter(cover(&functions, &ran)).join("\n");
+        text += &format!("\n# {title}\n{placed}\n");
     }
     eprintln!("wrote {FILE}");
     Ok(fs::write(root().join(FILE), text)?)
@@ -72,42 +75,48 @@ async fn trace(lab: &Lab, gateway: Gateway, workloads: &[&dyn Workload]) -> Resu
         .collect())
 }
 
-/// For each function that ran, the widest of its patterns that belongs to none that did not.
+/// For each function that ran, the widest of its patterns that matches none that did not.
 fn cover(functions: &[&str], ran: &HashSet<String>) -> BTreeSet<String> {
     let (hot, cold): (Vec<&str>, Vec<&str>) = functions.iter().partition(|&&name| ran.contains(name));
-    let shared: HashSet<String> = cold.into_iter().flat_map(patterns).collect();
+    let mut exclusive = HashMap::new();
     let widest = |name| {
-        let mut patterns = patterns(name);
-        let narrowest = patterns.pop();
-        // The first names only a crate, which also appears among the generic arguments of others.
-        patterns.into_iter().skip(1).find(|pattern| !shared.contains(pattern)).or(narrowest)
+        let (wider, whole) = patterns(name);
+        let is_exclusive = |pattern: &String| !cold.iter().any(|name| matches(pattern, name));
+        let found = wider.into_iter().find(|p| *exclusive.entry(p.clone()).or_insert_with_key(is_exclusive));
+        found.unwrap_or(whole)
     };
-    hot.into_iter().filter_map(widest).collect()
+    hot.into_iter().map(widest).collect()
 }
 
-/// Globs for a symbol in Rust's v0 mangling, each with one more of its identifiers than the last. They leave out
-/// hashes, counters and back references, which change from one build to the next.
-fn patterns(symbol: &str) -> Vec<String> {
-    let start = symbol.find(|c: char| c == 's' || c.is_ascii_digit()).filter(|_| symbol.starts_with("_R"));
-    let Some((kind, mut rest)) = start.map(|start| symbol.split_at(start)) else {
-        return vec![symbol.into()];
-    };
-    let (mut pattern, mut patterns) = (format!("{kind}*"), Vec::new());
-    let mut adjacent = false;
-    while !rest.is_empty() && !rest.starts_with('.') {
-        let Some(name) = identifier(rest) else {
-            let number = rest.strip_prefix(['s', 'B']).and_then(|number| number.split_once('_'));
-            (rest, adjacent) = (number.map_or(&rest[1..], |(_, after)| after), false);
-            continue;
-        };
-        if adjacent {
-            pattern.pop();
-        }
-        pattern.extend([name, "*"]);
-        patterns.push(pattern.clone());
-        (rest, adjacent) = (&rest[name.len()..], true);
+/// Globs for a symbol in Rust's v0 mangling: one that ends after each identifier, and one for all of it. They leave
+/// out hashes, counters and back references, which change from one build to the next.
+fn patterns(symbol: &str) -> (Vec<String>, String) {
+    if !symbol.starts_with("_R") {
+        return (Vec::new(), symbol.into());
     }
-    patterns
+    let mut rest = symbol.split_once('.').map_or(symbol, |(name, _copy)| name);
+    let (mut pattern, mut wider) = (String::new(), Vec::new());
+    let open = |pattern: &str| format!("{}*", pattern.trim_end_matches('*'));
+    while !rest.is_empty() {
+        if let Some(name) = identifier(rest) {
+            pattern += name;
+            wider.push(open(&pattern));
+            rest = &rest[name.len()..];
+        } else if let Some((_, after)) = rest.strip_prefix(['s', 'B']).and_then(|rest| rest.split_once('_')) {
+            (pattern, rest) = (open(&pattern), after);
+        } else {
+            pattern += &rest[..1];
+            rest = &rest[1..];
+        }
+    }
+    (wider, open(&pattern))
+}
+
+/// For a pattern that has no `*`, or that ends with one.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((first, others)) = pattern.split_once('*') else { return pattern == name };
+    let next = |rest, piece| Some(str::split_once(rest, piece)?.1);
+    name.strip_prefix(first).is_some_and(|rest| others.split('*').try_fold(rest, next).is_some())
 }
 
 /// The identifier that `text` starts with, and its length before it.
@@ -128,15 +137,20 @@ mod tests {
             "_RNvNtCs3cUWQIjffbo_4redb4file4sync",
             "_RNvMsl_NtCs3cUWQIjffbo_4redb5btreeNtB5_6Branch3new.1564",
             "_RNvNtCs9_8schemars9___private6insert",
-            "mi_malloc",
+            "start",
         ];
-        let unrun = ["_RNvMsl_NtCs3cUWQIjffbo_4redb5btreeNtB5_6Branch5split", "mi_collect"];
+        let unrun = [
+            "_RNvMsl_NtCs3cUWQIjffbo_4redb5btreeNtB5_6Branch5split",
+            "_RNvNtCs3cUWQIjffbo_4redb2db4drop",
+            "_RNvNtCs9_8schemars9___private4drop",
+            "start_2",
+        ];
         let patterns = cover(&[&ran[..], &unrun].concat(), &ran.map(String::from).into());
         let expected = [
-            "_RNvM*4redb5btree*6Branch3new*",
+            "_RNvM*NtC*4redb5btreeNt*6Branch3new*",
             "_RNvNtC*4redb4file*",
-            "_RNvNtC*8schemars9___private*",
-            "mi_malloc",
+            "_RNvNtC*8schemars9___private6insert*",
+            "start",
         ];
         assert_eq!(Vec::from_iter(patterns), expected);
     }
