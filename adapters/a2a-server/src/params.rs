@@ -50,14 +50,6 @@ impl Params {
         self.optional(name)?.ok_or_else(|| missing(name))
     }
 
-    /// All of the params, as one value.
-    pub fn whole<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let present = self.0.iter().filter(|(_, value)| !value.is_null());
-        let present =
-            present.fold(Object::new(), |all, (name, value)| all.with(name.into_owned(), value.clone()));
-        present.to_json().decode().map_err(|error| unreadable("params", &error))
-    }
-
     /// Empty text is absent.
     pub fn text(&self, name: &str) -> Result<Option<String>, Error> {
         let text = self.raw(name).map(|value| value.as_str().ok_or_else(|| not(name, "text"))).transpose()?;

@@ -1,7 +1,7 @@
 //! The HTTP+JSON binding.
 
 use a2a_core::Dialect;
-use arbora_kernel::{Json, Object};
+use arbora_kernel::Json;
 use axum::response::Response;
 use http::{Method as Verb, StatusCode};
 
@@ -16,6 +16,7 @@ use crate::{
 };
 
 const CONFIGS: &str = "pushNotificationConfigs";
+const MOST_IN_QUERY: usize = 256;
 
 type Route<'a> = (Method, Vec<(&'static str, &'a str)>);
 
@@ -60,17 +61,16 @@ fn read(request: &HttpRequest<'_>) -> Result<(Method, Params), Fault> {
     if headers::dialect(parts)? != Dialect::V1 {
         return Err(Fault::version("HTTP+JSON needs the header A2A-Version: 1.0"));
     }
-    let mut params = Params(Object::new());
-    if !body.trim_ascii().is_empty() {
+    let mut params = Params::default();
+    if body.trim_ascii().is_empty() {
+        let query = headers::query(parts).take(MOST_IN_QUERY);
+        query.for_each(|(name, value)| params.0.set(name.into_owned(), Json::of(&value)));
+    } else {
         headers::check_body_type(parts).map_err(Fault::body_type)?;
         params.0 = rpc::split(body, [])?.0;
     }
-    for (name, value) in headers::query(parts) {
-        params.0.set(name.into_owned(), Json::of(&value));
-    }
-    // The path's params replace the others, in either spelling, and that must not hide a foreign tenant.
+    // The path's params replace the others, and that must not hide a foreign tenant.
     check_tenant(&params, &request.caller)?;
-    params.0.remove("task_id");
     for (name, value) in in_path {
         params.0.set(name, Json::of(&decode(value)));
     }

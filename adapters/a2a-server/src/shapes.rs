@@ -39,6 +39,6 @@ pub fn event(dialect: Dialect, event: &Event, task_id: &str, context_id: &str, l
 pub fn push_config(dialect: Dialect, config: &PushConfig) -> Json {
     match dialect {
         Dialect::V1 => Json::of(config),
-        Dialect::V03 => Json::of(&v03::WireTaskPush::from(config)),
+        Dialect::V03 => v03::push_config(config),
     }
 }

@@ -5,7 +5,7 @@ mod push;
 
 use arbora_kernel::{Json, Timestamp};
 pub use message::WireMessage;
-pub use push::{WirePush, WireTaskPush};
+pub use push::{WirePush, push_config};
 use serde::Serialize;
 
 use self::message::WirePart;

@@ -14,10 +14,18 @@ impl Exchange<'_> {
     }
 
     pub async fn set_push(&self) -> Result<Json, Error> {
-        self.params.id("taskId")?;
-        let config: PushConfig = match self.dialect {
-            Dialect::V1 => self.params.whole()?,
-            Dialect::V03 => self.params.whole::<v03::WireTaskPush>()?.into(),
+        let (params, task_id) = (&self.params, self.params.id("taskId")?);
+        let config = match self.dialect {
+            Dialect::V1 => PushConfig {
+                id: params.text("id")?.unwrap_or_default(),
+                task_id,
+                url: params.id("url")?,
+                token: params.text("token")?.unwrap_or_default(),
+                authentication: params.optional("authentication")?,
+            },
+            Dialect::V03 => {
+                PushConfig { task_id, ..params.required::<v03::WirePush>("pushNotificationConfig")?.into() }
+            }
         };
         Ok(shapes::push_config(self.dialect, &self.desk.set_push(config, self.dialect).await?))
     }

@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 
+use arbora_kernel::{Json, Object};
 use serde::{Deserialize, Serialize};
 
 use super::message::{or_empty, unless_empty};
@@ -24,15 +25,6 @@ pub struct WirePush<'a> {
     authentication: Option<WireAuthentication<'a>>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct WireTaskPush<'a> {
-    #[serde(alias = "task_id")]
-    task_id: Cow<'a, str>,
-    #[serde(alias = "push_notification_config")]
-    push_notification_config: WirePush<'a>,
-}
-
 impl From<WirePush<'_>> for PushConfig {
     fn from(WirePush { id, url, token, authentication }: WirePush<'_>) -> Self {
         let authentication =
@@ -50,19 +42,15 @@ impl From<WirePush<'_>> for PushConfig {
     }
 }
 
-impl From<WireTaskPush<'_>> for PushConfig {
-    fn from(wire: WireTaskPush<'_>) -> Self {
-        Self { task_id: wire.task_id.into(), ..wire.push_notification_config.into() }
-    }
-}
-
-impl<'a> From<&'a PushConfig> for WireTaskPush<'a> {
-    fn from(PushConfig { id, task_id, url, token, authentication }: &'a PushConfig) -> Self {
-        let authentication = authentication.as_ref().map(|Authentication { scheme, credentials }| {
-            WireAuthentication { schemes: vec![scheme.into()], credentials: unless_empty(credentials) }
-        });
-        let config =
-            WirePush { id: Some(id.into()), url: url.into(), token: unless_empty(token), authentication };
-        Self { task_id: task_id.into(), push_notification_config: config }
-    }
+/// A push config with its task.
+pub fn push_config(PushConfig { id, task_id, url, token, authentication }: &PushConfig) -> Json {
+    let authentication = authentication.as_ref().map(|Authentication { scheme, credentials }| {
+        WireAuthentication { schemes: vec![scheme.into()], credentials: unless_empty(credentials) }
+    });
+    let config =
+        WirePush { id: Some(id.into()), url: url.into(), token: unless_empty(token), authentication };
+    Object::new()
+        .with("taskId", Json::of(task_id))
+        .with("pushNotificationConfig", Json::of(&config))
+        .to_json()
 }

@@ -47,7 +47,9 @@ proptest! {
     ) {
         let authentication = authentication.map(|[scheme, credentials]| Authentication { scheme, credentials });
         let sent = PushConfig { id, task_id, url, token, authentication };
-        let back = PushConfig::from(Json::of(&WireTaskPush::from(&sent)).decode::<WireTaskPush>().unwrap());
+        let wire = arbora_kernel::Object::split(&push_config(&sent));
+        let config: WirePush = wire.get("pushNotificationConfig").unwrap().decode().unwrap();
+        let back = PushConfig { task_id: wire.string("taskId").unwrap().into(), ..config.into() };
         prop_assert_eq!(Json::of(&back), Json::of(&sent));
     }
 }
