@@ -12,6 +12,7 @@ mod fleet;
 mod governed;
 mod hosting;
 mod identity;
+mod mcp_tasks;
 mod outage;
 mod parity;
 mod sdk_clients;
