@@ -1,5 +1,7 @@
 //! End-to-end tests. They need the `arbora` binary built, and the peers in `tests/peers` installed.
 
+mod a2a;
+mod agents;
 mod approval;
 mod audit;
 mod configuration;

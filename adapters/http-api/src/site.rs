@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use arbora_kernel::{Code, Error};
+use arbora_kernel::{Code, Error, net::is_loopback};
 use http::{HeaderMap, header};
 use url::Url;
 
@@ -24,11 +24,6 @@ pub struct Site {
 fn without_port(authority: &str) -> &str {
     let host = authority.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
     host.map_or(authority, |(host, _)| host).trim_start_matches('[').trim_end_matches(']')
-}
-
-fn is_loopback(host: &str) -> bool {
-    host.parse::<IpAddr>()
-        .map_or_else(|_| host.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
 }
 
 impl Site {

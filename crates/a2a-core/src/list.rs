@@ -50,6 +50,7 @@ pub struct Context {
     /// The start of its first message.
     title: String,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "arbora_kernel::microseconds")]
     updated_at: Timestamp,
     last_task_id: String,
     last_state: &'static str,

@@ -124,7 +124,7 @@ impl Tasks {
             edit.status(State::Working, None)?;
         }
         let (row, version) = self.commit(slot, edit, None).await?;
-        self.start(slot, Start::Stored(row, version), None);
+        self.start(slot, Start::Stored(row.into(), version), None);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use arbora_durable::{Backoff, Base, InUse, Outbox};
-use arbora_invoke::{Admitted, Pipeline, async_trait};
+use arbora_invoke::{Admitted, Failure, Hold, Pipeline, async_trait};
 use arbora_kernel::{
     Caller, Error, Timestamp,
     store::{StoreError, Version},
@@ -21,7 +21,7 @@ use crate::{
     Agent, Ledger, Part, Profile, State, Webhooks,
     ledger::{Address, Edit, Owner, Row},
     push::Pusher,
-    work::Worker,
+    work::{MAY_HAVE_RUN, Worker},
 };
 
 /// Says whether a caller that was verified earlier may still act.
@@ -228,14 +228,12 @@ impl Tasks {
         mut edit: Edit,
         state: State,
         mut parts: Vec<Part>,
-    ) -> Result<Row, arbora_invoke::Failure> {
+    ) -> Result<Row, Failure> {
         let (worker, hold) = (slot.worker(), edit.row.open.as_ref().and_then(|open| open.held.as_ref()));
         let hold = hold.map(|held| held.hold.clone());
         let may_be_writing = worker.as_ref().map_or(!edit.row.lease.spent, |worker| worker.is_writing());
-        if may_be_writing || matches!(edit.row.hold(), Some(arbora_invoke::Hold::Settlement(_))) {
-            parts.push(Part::text(
-                "A call that had started may have taken effect. The audit log and `arbora effects` say more.",
-            ));
+        if may_be_writing || matches!(edit.row.hold(), Some(Hold::Settlement(_))) {
+            parts.push(Part::text(MAY_HAVE_RUN));
         }
         edit.conclude(state, parts)?;
         hold.inspect(|hold| _ = edit.batch.append(self.pipeline().withdraw(hold)));

@@ -16,6 +16,7 @@ struct WireStatus<'a> {
     state: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<WireMessage<'a>>,
+    #[serde(serialize_with = "arbora_kernel::microseconds")]
     timestamp: Timestamp,
 }
 

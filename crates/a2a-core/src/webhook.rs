@@ -5,6 +5,8 @@ use arbora_kernel::{Error, Json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::or_default;
+
 /// The version of A2A that a peer speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Dialect {
@@ -19,7 +21,7 @@ pub enum Dialect {
 #[serde(default)]
 pub struct Authentication {
     pub scheme: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "String::is_empty")]
     pub credentials: String,
 }
 
@@ -28,11 +30,12 @@ pub struct Authentication {
 #[serde(default, rename_all = "camelCase")]
 pub struct PushConfig {
     /// The task's id, if empty.
+    #[serde(deserialize_with = "or_default")]
     pub id: String,
-    #[serde(alias = "task_id")]
+    #[serde(deserialize_with = "or_default", alias = "task_id")]
     pub task_id: String,
     pub url: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "String::is_empty")]
     pub token: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub authentication: Option<Authentication>,

@@ -9,4 +9,4 @@ mod worker;
 pub use peer::INPUT_REQUESTS;
 pub use run::Run;
 pub(crate) use single::Invocation;
-pub(crate) use worker::{Start, Worker, failure};
+pub(crate) use worker::{MAY_HAVE_RUN, Start, Worker, failure};

@@ -263,3 +263,21 @@ proptest! {
         });
     }
 }
+
+#[test]
+fn the_model_reads_and_writes_as_protojson_does() {
+    let sent = r#"{"messageId":"1","role":"ROLE_USER","contextId":null,"extensions":null,"parts":[{"text":"a","filename":null}]}"#;
+    assert_eq!(
+        serde_json::from_str::<Message>(sent).unwrap(),
+        Message::new("1", Role::User, vec![Part::text("a")])
+    );
+    let status = a2a_core::Status {
+        state: State::Working,
+        message: None,
+        timestamp: "2027-01-01T00:00:00.1Z".parse().unwrap(),
+    };
+    assert_eq!(
+        Json::of(&status).text(),
+        r#"{"state":"TASK_STATE_WORKING","timestamp":"2027-01-01T00:00:00.100000Z"}"#
+    );
+}

@@ -101,7 +101,8 @@ impl Admission {
             return refuse(Reason::HarnessConfigUnavailable, record, "the decider's answer is stale");
         }
         let is_whole = |config: &HarnessConfig| {
-            config.input_tokens <= context_budget_tokens
+            !answer.record_id.is_empty()
+                && config.input_tokens <= context_budget_tokens
                 && (config.context_policy != ContextPolicy::Summarize
                     || config.summarize_threshold_tokens.is_some())
         };
@@ -112,6 +113,16 @@ impl Admission {
             return refuse(Reason::EgAssembleUnavailable, record, "no set of tools fits the context budget");
         };
         Ok(Self { question, harness_config, allowed_tool_subset, provenance: answer.record_id })
+    }
+
+    /// For an executor that cannot offer every admitted tool: it must not start with fewer.
+    pub fn unassembled(&self) -> Refusal {
+        let provenance = format!("{QUESTION} {}", self.provenance);
+        Refusal {
+            reason: Reason::EgAssembleUnavailable,
+            provenance,
+            why: "one of its tools cannot be offered",
+        }
     }
 
     pub fn seal(&self, base: &Base) -> String {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Declaration, Roster, Usage,
-    context::{function_tokens, input_tokens, turn_tokens},
+    context::{Memory, function_tokens, input_tokens, turn_tokens},
     decider::EmbeddedDecider,
     input,
     runner::{Runner, Setup},
@@ -34,6 +34,8 @@ pub(crate) struct Checkpoint {
     pub usage: Usage,
     /// Waits for a person, and time with no host, do not count.
     pub worked_ms: u64,
+    /// Absent until its first turn has read its context.
+    pub memory: Option<Memory>,
 }
 
 /// The agents that a model drives.
@@ -147,7 +149,12 @@ impl Agent for ModelAgent {
         };
         let admission = Admission::decide(&self.agents.base, &*self.decider, &viewer, routed).await?;
         let envelope = admission.seal(&self.agents.base);
-        let (needed, room) = (input_tokens(&request), self.setup(&viewer, admission)?.room());
+        let setup = self.setup(&viewer, admission)?;
+        if !setup.tools.is_whole() {
+            return Err(setup.admission.unassembled().into());
+        }
+        // The rest is for the run's steps.
+        let (needed, room) = (input_tokens(&request), setup.room() * 3 / 4);
         if needed > room {
             let message =
                 format!("the message needs about {needed} tokens, and the context budget leaves {room}");
@@ -157,7 +164,8 @@ impl Agent for ModelAgent {
         preferred.inspect(|preferred| {
             metadata.set("arboraModelPreferenceHonoured", Json::of(&(preferred == name)))
         });
-        let checkpoint = Checkpoint { envelope, steps: 0, usage: Usage::default(), worked_ms: 0 };
+        let checkpoint =
+            Checkpoint { envelope, steps: 0, usage: Usage::default(), worked_ms: 0, memory: None };
         Ok(Intake::Task { metadata, checkpoint: Some(Json::of(&checkpoint)) })
     }
 

@@ -2,7 +2,10 @@
 //!
 //! No tokenizer fits every model, so a token is reckoned as three bytes, which overestimates prose and code.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, HashSet, VecDeque};
+
+use arbora_kernel::{Json, text::shorten};
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Function, Input, Turn,
@@ -12,7 +15,10 @@ use crate::{
 const TOKEN_BYTES: u64 = 3;
 const TURN_TOKENS: u64 = 8;
 const IMAGE_TOKENS: u64 = 1000;
+/// They are stored with each commit of a run.
+const MOST_NOTES_TOKENS: u64 = 2000;
 const CUT: &str = "\n[…cut]";
+const LEFT_OUT: Json = Json::literal(r#"{"arguments":"too long to repeat"}"#);
 const NOTES: &str = "Notes on earlier turns, which no longer fit:\n";
 
 pub fn tokens(text: &str) -> u64 {
@@ -73,6 +79,24 @@ pub fn pieces(mut text: &str, tokens: u64) -> impl Iterator<Item = &str> {
     })
 }
 
+/// What was shed from a context, and the notes that stand for it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Memory {
+    notes: String,
+    /// The latest task that went whole. All before it went too.
+    dropped: Option<String>,
+    /// How many steps each later task has lost.
+    shed: BTreeMap<String, usize>,
+}
+
+impl Memory {
+    /// Sheds from a task what was shed before. Returns whether anything of it is left.
+    pub fn keeps(&self, exchange: &mut Exchange) -> bool {
+        exchange.shed(self.shed.get(&exchange.task_id).copied().unwrap_or(0));
+        self.dropped.as_ref() != Some(&exchange.task_id)
+    }
+}
+
 /// What a run shows its model.
 pub struct Context {
     /// Oldest first.
@@ -80,13 +104,31 @@ pub struct Context {
     pub current: Exchange,
     /// Stands for what was shed.
     notes: String,
+    dropped: Option<String>,
     /// For all but the instructions and the functions.
     room: u64,
 }
 
 impl Context {
-    pub fn new(earlier: VecDeque<Exchange>, current: Exchange, room: u64) -> Self {
-        Self { earlier, current, notes: String::new(), room }
+    pub fn new(earlier: VecDeque<Exchange>, current: Exchange, memory: Memory, room: u64) -> Self {
+        let mut context = Self { earlier, current, notes: String::new(), dropped: memory.dropped, room };
+        context.set_notes(&memory.notes);
+        context
+    }
+
+    fn exchanges(&self) -> impl Iterator<Item = &Exchange> {
+        self.earlier.iter().chain([&self.current])
+    }
+
+    pub fn memory(&self) -> Memory {
+        let shed = self.exchanges().filter(|exchange| exchange.shed > 0);
+        let shed = shed.map(|exchange| (exchange.task_id.clone(), exchange.shed)).collect();
+        Memory { notes: self.notes.clone(), dropped: self.dropped.clone(), shed }
+    }
+
+    pub fn call_ids(&self) -> HashSet<String> {
+        let steps = self.exchanges().flat_map(|exchange| &exchange.steps);
+        steps.flat_map(|step| &step.calls).map(|call| call.id.clone()).collect()
     }
 
     pub fn notes(&self) -> &str {
@@ -95,7 +137,9 @@ impl Context {
 
     /// How much the notes may take.
     pub fn notes_tokens(&self) -> u64 {
-        (self.room.saturating_sub(input_tokens(&self.current.request)) / 8).saturating_sub(tokens(NOTES))
+        (self.room.saturating_sub(input_tokens(&self.current.request)) / 8)
+            .saturating_sub(tokens(NOTES))
+            .min(MOST_NOTES_TOKENS)
     }
 
     /// Keeps their end, which is the latest.
@@ -116,34 +160,44 @@ impl Context {
     }
 
     /// Sheds until `target` leaves room for the notes: the steps of earlier tasks, then those tasks, then this task's
-    /// older steps, and last the ends of the latest results. Returns the tasks and steps that went, oldest first.
+    /// older steps, and last the latest step. Returns the tasks and steps that went, oldest first.
     pub fn shed(&mut self, target: u64) -> Vec<Exchange> {
         let noted = if self.notes.is_empty() { 0 } else { tokens(NOTES) + tokens(&self.notes) };
         let reserved = (self.notes_tokens() + tokens(NOTES)).saturating_sub(noted);
         let (used, mut shed) = (size(self.turns()) + reserved, Vec::new());
         let mut excess = used.saturating_sub(target.min(self.room));
-        let only = |steps: Vec<Step>| Exchange { steps, ..Exchange::default() };
         for exchange in self.earlier.iter_mut().filter(|exchange| !exchange.steps.is_empty()) {
             if excess > 0 {
-                shed.push(only(std::mem::take(&mut exchange.steps)));
-                excess = excess.saturating_sub(size(shed[shed.len() - 1].step_turns()));
+                excess = excess.saturating_sub(size(shed.push_mut(exchange.shed(usize::MAX)).step_turns()));
             }
         }
         while let Some(exchange) = self.earlier.pop_front_if(|_| excess > 0) {
-            excess = excess.saturating_sub(size(exchange.turns()));
-            shed.push(exchange);
+            self.dropped = Some(exchange.task_id.clone());
+            excess = excess.saturating_sub(size(shed.push_mut(exchange).turns()));
         }
         while excess > 0 && self.current.steps.len() > 1 {
-            shed.push(only(vec![self.current.steps.remove(0)]));
-            excess = excess.saturating_sub(size(shed[shed.len() - 1].step_turns()));
+            excess = excess.saturating_sub(size(shed.push_mut(self.current.shed(1)).step_turns()));
         }
-        // Only the budget itself is worth the latest results.
-        let excess = (size(self.turns()) + reserved).saturating_sub(self.room);
+        // Only the budget itself is worth the latest step: first what the model wrote, then the ends of its results.
+        let over = |context: &Self| (size(context.turns()) + reserved).saturating_sub(context.room);
+        let (excess, share) = (over(self), self.room / 8);
+        if let Some(Step { text, calls, .. }) = self.current.steps.last_mut().filter(|_| excess > 0) {
+            cut(text, share);
+            let each = share / calls.len().max(1) as u64;
+            calls
+                .iter_mut()
+                .filter(|call| tokens(&call.arguments.text()) > each)
+                .for_each(|call| call.arguments = LEFT_OUT);
+        }
+        let excess = over(self);
         if let Some(Step { results, .. }) = self.current.steps.last_mut().filter(|_| excess > 0) {
             let kept =
                 results.iter().map(|result| tokens(&result.content)).sum::<u64>().saturating_sub(excess);
             let each = kept / results.len().max(1) as u64;
             results.iter_mut().for_each(|result| cut(&mut result.content, each));
+        }
+        if over(self) > 0 {
+            shed.push(self.current.shed(1));
         }
         shed
     }
@@ -160,11 +214,7 @@ pub fn recount(shed: &[Exchange], whole: bool) -> String {
             let (arguments, ended) = (call.arguments.text(), if result.ok { "ok" } else { "failed" });
             text.push_str(&match whole {
                 true => format!("Called {} {arguments}: {}\n", call.name, result.content),
-                false => format!(
-                    "Called {} {}: {ended}\n",
-                    call.name,
-                    arbora_kernel::text::shorten(&arguments, 120)
-                ),
+                false => format!("Called {} {}: {ended}\n", call.name, shorten(&arguments, 120)),
             });
         }
         if whole && !exchange.text.is_empty() {
@@ -176,7 +226,6 @@ pub fn recount(shed: &[Exchange], whole: bool) -> String {
 
 #[cfg(test)]
 mod tests {
-    use arbora_kernel::Json;
     use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
     use super::*;
@@ -197,6 +246,7 @@ mod tests {
             request: vec![Input::Text("r".repeat(request))],
             steps: steps.into_iter().map(step).collect(),
             text: "a".into(),
+            ..Exchange::default()
         }
     }
 
@@ -210,7 +260,7 @@ mod tests {
             room in 700..6000u64,
         ) {
             let current = exchange(current);
-            let mut context = Context::new(earlier.into_iter().map(exchange).collect(), current.clone(), room);
+            let mut context = Context::new(earlier.into_iter().map(exchange).collect(), current.clone(), Memory::default(), room);
             let shed = context.shed(room);
             context.set_notes(&recount(&shed, true));
             prop_assert!(context.fits(room), "{} tokens in {room}", size(context.turns()));

@@ -72,11 +72,7 @@ impl Roster {
         let description = Some(agent.description.clone()).filter(|text| !text.is_empty());
         let description = description.unwrap_or_else(|| format!("The agent {name}."));
         let mut profile = Profile { description, tenants: agent.tenants.clone(), ..Profile::default() };
-        if agent
-            .models
-            .iter()
-            .any(|model| self.models.get(model).is_some_and(|profile| profile.model.is_ok()))
-        {
+        if agent.models.iter().find_map(|model| self.models.get(model)).is_some_and(|own| own.model.is_ok()) {
             let description = profile.description.clone();
             profile.skills =
                 vec![Skill { id: name.into(), name: name.into(), description, tags: vec!["agent".into()] }];
@@ -103,7 +99,9 @@ impl Roster {
         caller: &'a Caller,
         preferred: Option<&str>,
     ) -> Result<(&'a str, &'a ModelProfile), Error> {
-        let chosen = self.allowed(agent, caller).find(|(name, _)| Some(*name) == preferred);
+        let chosen = self
+            .allowed(agent, caller)
+            .find(|(name, profile)| Some(*name) == preferred && profile.model.is_ok());
         chosen.or_else(|| self.allowed(agent, caller).next()).ok_or_else(|| {
             let name = agent.models.first().map_or("default", String::as_str);
             let message = format!(

@@ -118,8 +118,18 @@ impl Toolset {
         self.ids.is_none()
     }
 
+    /// Whether each admitted tool is offered.
+    pub fn is_whole(&self) -> bool {
+        self.ids.as_ref().is_none_or(|ids| ids.len() == self.functions.len())
+    }
+
     /// The id and the params of a model's call.
     pub fn resolve(&self, Called { name, arguments, .. }: &Called) -> Result<(String, Json), Error> {
+        if !arguments.is_object() {
+            return Err(Error::invalid(
+                "the arguments are not one whole JSON object; they may have been cut off",
+            ));
+        }
         let mut members = Object::params(arguments)?;
         match (&self.ids, name.as_str()) {
             (Some(ids), _) if let Some(id) = ids.get(name) => Ok((id.clone(), arguments.clone())),

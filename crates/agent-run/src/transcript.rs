@@ -81,15 +81,18 @@ impl Step {
 /// One task.
 #[derive(Clone, Debug, Default)]
 pub struct Exchange {
+    pub task_id: String,
     pub request: Vec<Input>,
+    /// How many steps came before `steps`, and no longer fit.
+    pub shed: usize,
     pub steps: Vec<Step>,
     /// The text after the last step: the answer, or what a cut-off step had streamed.
     pub text: String,
 }
 
 impl Exchange {
-    pub fn of(events: Vec<Event>) -> Self {
-        let mut exchange = Self::default();
+    pub fn of(task_id: &str, events: Vec<Event>) -> Self {
+        let mut exchange = Self { task_id: task_id.into(), ..Self::default() };
         for event in events {
             match event {
                 Event::Artifact(chunk) => {
@@ -120,6 +123,17 @@ impl Exchange {
             self.steps.push(Step { text: mem::take(&mut self.text), calls, results: Vec::new() });
         }
         self.steps.last_mut().into_iter().for_each(|step| step.results.extend(named(message, RESULT)));
+    }
+
+    pub fn steps_taken(&self) -> usize {
+        self.shed + self.steps.len()
+    }
+
+    /// Takes out its first `steps` steps, as an exchange of their own.
+    pub fn shed(&mut self, steps: usize) -> Self {
+        let steps: Vec<Step> = self.steps.drain(..steps.min(self.steps.len())).collect();
+        self.shed += steps.len();
+        Self { steps, ..Self::default() }
     }
 
     pub fn step_turns(&self) -> impl Iterator<Item = Turn> {

@@ -51,8 +51,17 @@ pub(crate) struct OpenEffect {
 struct Memo {
     params_digest: Digest,
     effect: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    task: Option<String>,
     outcome: Option<Result<Json, Error>>,
     expires_at: Option<Timestamp>,
+}
+
+impl Memo {
+    fn into_result(self) -> Result<Object, Error> {
+        let unanswered = || Err(indeterminate(&self.effect, "an earlier try got no answer"));
+        self.outcome.unwrap_or_else(unanswered).map(|result| Object::split(&result))
+    }
 }
 
 /// Where a memo is stored, and how it refuses other params.
@@ -141,7 +150,13 @@ impl OpenEffect {
     }
 
     fn memo(&self, outcome: Option<Result<Json, Error>>, expires_at: Option<Timestamp>) -> Memo {
-        Memo { params_digest: self.params_digest, effect: self.id.clone(), outcome, expires_at }
+        Memo {
+            params_digest: self.params_digest,
+            effect: self.id.clone(),
+            task: self.task.clone(),
+            outcome,
+            expires_at,
+        }
     }
 }
 
@@ -158,24 +173,27 @@ impl Ledger {
         Self { base, stranded: Mutex::default() }
     }
 
-    /// With no digest, it gives whatever the slot remembers.
-    pub async fn recall(&self, slot: &Slot, params_digest: Option<Digest>) -> Result<Recall, Error> {
+    pub async fn recall(&self, slot: &Slot, params_digest: Digest) -> Result<Recall, Error> {
         let Some(Stored { record: memo, unchanged, .. }) = self.base.load::<Memo>(&slot.key).await? else {
             return Ok(Recall::Free(Expect::Absent));
         };
         if memo.expires_at.is_some_and(|at| at <= self.base.clock.now()) {
             return Ok(Recall::Free(unchanged));
         }
-        if params_digest.is_some_and(|digest| digest != memo.params_digest) {
+        if memo.params_digest != params_digest {
             let what = if slot.mismatch == Code::PlanMismatch { "plan" } else { "idempotency key" };
             return Err(Error::new(
                 slot.mismatch,
                 format!("this {what} was used for a call with other params"),
             ));
         }
-        let outcome =
-            memo.outcome.unwrap_or_else(|| Err(indeterminate(&memo.effect, "an earlier try got no answer")));
-        Ok(Recall::Outcome(outcome.map(|result| Object::split(&result))))
+        Ok(Recall::Outcome(memo.into_result()))
+    }
+
+    /// What the slot remembers, if it was this task that filled it.
+    pub async fn recall_for(&self, slot: &Slot, task: &str) -> Result<Option<Result<Object, Error>>, Error> {
+        let memo = self.base.load::<Memo>(&slot.key).await?.map(|stored| stored.record);
+        Ok(memo.filter(|memo| memo.task.as_deref() == Some(task)).map(Memo::into_result))
     }
 
     pub async fn is_open(&self, tenant: &str, id: &str) -> Result<bool, StoreError> {

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 pub use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 
 /// The only source of time that a pure crate has.
 #[async_trait]
@@ -26,4 +27,9 @@ pub trait Entropy: Send + Sync + 'static {
         self.fill(&mut random);
         hex::encode(random)
     }
+}
+
+/// Serializes an instant with six decimals, so that instants sort as text.
+pub fn microseconds<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&DateTimePrinter::new().precision(Some(6)).timestamp_to_string(time))
 }

@@ -28,7 +28,7 @@ pub mod text;
 
 pub use arguments::Arguments;
 pub use caller::{Caller, Credential, Identity, Kind, Warrant};
-pub use clock::{Clock, Entropy, Timestamp};
+pub use clock::{Clock, Entropy, Timestamp, microseconds};
 pub use digest::Digest;
 pub use error::{Code, Error, Source};
 pub use json::Json;

@@ -17,9 +17,9 @@ use super::stage::*;
 use crate::governed::*;
 
 const TASKS: usize = 1000;
-const CLIENTS: usize = 12;
+const CLIENTS: usize = 16;
 /// The most events that the clients see between two kills.
-const CALM: u64 = 400;
+const CALM: u64 = 640;
 
 /// Numbers below `limit` that depend only on the seed and on `purpose`.
 fn dice(purpose: &str, limit: u64) -> impl Iterator<Item = u64> {

@@ -17,7 +17,13 @@ async fn http_and_stdio_list_the_same_small_tools() {
     for era in Era::BOTH {
         for mcp in [alice.mcp(era).await, host.stdio(era, &[]).await] {
             let listed = mcp.request("tools/list", json!({})).await;
-            assert_eq!(listed.result()["tools"], tools);
+            let mut same = listed.result()["tools"].clone();
+            for tool in same.as_array_mut().unwrap() {
+                // Only the older era says tool by tool that a call can be a task.
+                let support = tool.as_object_mut().unwrap().shift_remove("execution");
+                assert!(support.is_none() || era != Modern);
+            }
+            assert_eq!(same, tools);
             assert!(listed.text.len() < 6000, "{} bytes", listed.text.len());
         }
     }
@@ -65,7 +71,11 @@ async fn resources_hold_what_the_operations_give() {
             let read = mcp.request("resources/read", json!({"uri": uri})).await;
             let contents: Value =
                 serde_json::from_str(column(&read.result()["contents"], "text")[0]).unwrap();
-            assert_eq!(&contents, alice.op(op, params).await.result(), "{uri}");
+            let mut expected = alice.op(op, params).await.result().clone();
+            if let Some(Value::Array(operations)) = expected.get_mut("operations") {
+                operations.retain(|operation| operation["administrative"] == false);
+            }
+            assert_eq!(contents, expected, "{uri}");
         }
         let refused = blind.mcp(era).await.request("resources/read", json!({"uri": "arbora://fleet"})).await;
         assert_eq!(refused.error()["data"]["code"], "SCOPE_REQUIRED");

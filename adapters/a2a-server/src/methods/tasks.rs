@@ -14,7 +14,7 @@ fn contexts(tasks: &[Task]) -> Json {
     let mut seen = HashSet::new();
     let contexts = tasks.iter().filter(|task| seen.insert(&task.context_id)).map(|task| {
         let title = Object::split(&task.metadata).take("title");
-        json!({"contextId": task.context_id, "title": title, "updatedAt": task.status.timestamp})
+        json!({"contextId": task.context_id, "title": title, "updatedAt": format!("{:.6}", task.status.timestamp)})
     });
     Json::of(&contexts.collect::<Vec<_>>())
 }

@@ -178,8 +178,9 @@ impl Ledger {
             _ => {}
         };
         let task = self.fold(0, self.row.events, note).await?;
-        let transitions =
-            transitions.iter().map(|to| json!({"state": to.state.as_str(), "timestamp": to.timestamp}));
+        let transitions = transitions
+            .iter()
+            .map(|to| json!({"state": to.state.as_str(), "timestamp": format!("{:.6}", to.timestamp)}));
         let mut metadata = self.metadata().with("transitions", Json::of(&transitions.collect::<Vec<_>>()));
         if get.include_committed_event {
             metadata.set("committedEvent", Json::of(&self.committed(&task)));
@@ -199,7 +200,7 @@ impl Ledger {
             "taskId": task.id,
             "cursor": self.row.status,
             "state": task.status.state.as_str(),
-            "timestamp": task.status.timestamp,
+            "timestamp": format!("{:.6}", task.status.timestamp),
             "artifacts": artifacts.collect::<Vec<_>>(),
         })
     }

@@ -6,6 +6,8 @@ use base64::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::or_default;
+
 const MOST_PARTS: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -31,9 +33,9 @@ pub struct Part {
     pub data: Option<Json>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Json>,
-    #[serde(skip_serializing_if = "String::is_empty")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "String::is_empty")]
     pub filename: String,
-    #[serde(skip_serializing_if = "String::is_empty", alias = "media_type")]
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "String::is_empty", alias = "media_type")]
     pub media_type: String,
 }
 
@@ -93,17 +95,32 @@ impl Part {
 pub struct Message {
     #[serde(alias = "message_id")]
     pub message_id: String,
-    #[serde(default, skip_serializing_if = "String::is_empty", alias = "context_id")]
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "String::is_empty",
+        alias = "context_id"
+    )]
     pub context_id: String,
-    #[serde(default, skip_serializing_if = "String::is_empty", alias = "task_id")]
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "String::is_empty",
+        alias = "task_id"
+    )]
     pub task_id: String,
     pub role: Role,
     pub parts: Vec<Part>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Json>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     pub extensions: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty", alias = "reference_task_ids")]
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty",
+        alias = "reference_task_ids"
+    )]
     pub reference_task_ids: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-use arbora_kernel::{Json, Object, Timestamp};
+use arbora_kernel::{Json, Object, Timestamp, microseconds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +67,7 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<Message>,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "microseconds")]
     pub timestamp: Timestamp,
 }
 

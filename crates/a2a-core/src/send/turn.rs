@@ -85,7 +85,7 @@ impl Turn {
     async fn assign(self, edit: Edit) -> Result<(), Error> {
         let committed = self.tasks.commit(&self.slot, edit, self.permit.as_ref()).await;
         let (row, version) = committed.map_err(|error| unstored(error, &self.slot))?;
-        self.tasks.start(&self.slot, Start::Stored(row, version), Some((self.caller, self.message)));
+        self.tasks.start(&self.slot, Start::Stored(row.into(), version), Some((self.caller, self.message)));
         Ok(())
     }
 }

@@ -62,7 +62,8 @@ fn a_task_and_its_events_take_the_old_names() {
         Status { state: State::InputRequired, message: Some(said), timestamp: Timestamp::UNIX_EPOCH };
     let part = json!({"kind": "data", "data": {"value": [1]}, "metadata": {"data_part_compat": true}});
     let said = json!({"kind": "message", "messageId": "m", "role": "agent", "parts": [part]});
-    let old_status = json!({"state": "input-required", "message": said, "timestamp": "1970-01-01T00:00:00Z"});
+    let old_status =
+        json!({"state": "input-required", "message": said, "timestamp": "1970-01-01T00:00:00.000000Z"});
     let file = Part { raw: Some("-_8".into()), filename: "a.bin".into(), ..Part::default() };
     let artifact = Artifact::new("a", vec![file]);
     let old_artifact =

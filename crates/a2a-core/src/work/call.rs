@@ -58,11 +58,7 @@ impl Run {
         let mut call = Call { idempotency_key: Some(key), plan_ref, peer, work, ..call };
         loop {
             worker.authorize(row).await?;
-            let mut outcome = worker.pipeline.invoke(call.clone()).await;
-            // A task is told of its earlier try in place of a refusal. In the first turn that try was not its own.
-            if outcome.replayed && worker.client.key.is_some() && worker.fence == 1 {
-                outcome = worker.pipeline.invoke(Call { work: None, ..call.clone() }).await;
-            }
+            let outcome = worker.pipeline.invoke(call.clone()).await;
             worker.writing.store(false, Relaxed);
             let Err(error) = &outcome.result else { return Ok(outcome) };
             match (Hold::of(error), error.code, error.detail("retry_after_ms")) {

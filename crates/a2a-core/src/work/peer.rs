@@ -38,7 +38,10 @@ impl Worker {
             asking.answers.set(key[asking.round.len()..].to_owned(), answer.clone());
         }
         if !asking.open.is_empty() {
-            return (asking.answers.size() > before).then(|| self.put(&asking.open)).unwrap_or_default();
+            if asking.answers.size() > before {
+                self.put(&asking.open);
+            }
+            return;
         }
         self.record(|pending| pending.entries.push(Entry::Status(State::Working, Vec::new())));
         slot.take().map(|asking| asking.reply.send(asking.answers));

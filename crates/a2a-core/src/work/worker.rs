@@ -27,6 +27,9 @@ use crate::{
     tasks::Slot,
 };
 
+pub const MAY_HAVE_RUN: &str =
+    "A call that had started may have taken effect. The audit log and `arbora effects` say more.";
+
 pub enum Entry {
     Status(State, Vec<Part>),
     Event(Event),
@@ -44,7 +47,7 @@ pub struct Pending {
 
 pub enum Start {
     /// The lease was committed at this version.
-    Stored(Row, Version),
+    Stored(Box<Row>, Version),
     /// The task's first commit is left to the worker, which says how it went.
     Unborn(Box<Edit>, oneshot::Sender<Result<(), StoreError>>),
 }
@@ -87,7 +90,7 @@ impl Tasks {
         sent: Option<(Arc<Caller>, Message)>,
     ) {
         let (row, leased_at, unborn) = match start {
-            Start::Stored(row, version) => (row, version, None),
+            Start::Stored(row, version) => (*row, version, None),
             Start::Unborn(edit, born) => (edit.row.clone(), 0, Some((*edit, born))),
         };
         let Some(open) = &row.open else { return };
@@ -229,12 +232,13 @@ impl Worker {
         }
         edit.row.checkpoint = checkpoint.or(edit.row.checkpoint.take());
         edit.batch.append(batch);
-        end.map(|end| conclude(&mut edit, end, mem::take(&mut *self.remark.lock())))
-            .transpose()
-            .map_err(lost)?;
+        end.map(|end| self.conclude(&mut edit, end)).transpose().map_err(lost)?;
         let (row, version) = tasks.commit(&self.slot, edit, None).await?;
         if is_first {
             self.leased_at.store(version, Relaxed);
+        }
+        if row.state.is_final() && self.is_writing() {
+            self.cancel.cancel();
         }
         if row.hold().is_some() {
             // The person may have decided before the wait was stored.
@@ -242,18 +246,19 @@ impl Worker {
         }
         Ok(())
     }
-}
 
-fn conclude(edit: &mut Edit, end: Result<(), Stop>, remark: Vec<Part>) -> Result<(), Error> {
-    let (state, parts, held) = match end {
-        Ok(()) => (State::Completed, remark, None),
-        Err(Stop::Failed(error)) => (State::Failed, failure(&error), None),
-        Err(Stop::Ask(parts)) => (State::InputRequired, parts, None),
-        Err(Stop::Held { step, hold, parts }) => (State::InputRequired, parts, Some(Held { step, hold })),
-        Err(Stop::Interrupted) => return Ok(()),
-    };
-    if let Some(open) = &mut edit.row.open {
-        open.held = held;
+    fn conclude(&self, edit: &mut Edit, end: Result<(), Stop>) -> Result<(), Error> {
+        let (state, mut parts, held) = match end {
+            Ok(()) => (State::Completed, mem::take(&mut *self.remark.lock()), None),
+            Err(Stop::Failed(error)) => (State::Failed, failure(&error), None),
+            Err(Stop::Ask(parts)) => (State::InputRequired, parts, None),
+            Err(Stop::Held { step, hold, parts }) => (State::InputRequired, parts, Some(Held { step, hold })),
+            Err(Stop::Interrupted) => return Ok(()),
+        };
+        if let Some(open) = &mut edit.row.open {
+            open.held = held;
+        }
+        parts.extend(self.is_writing().then(|| Part::text(MAY_HAVE_RUN)));
+        edit.conclude(state, parts)
     }
-    edit.conclude(state, parts)
 }

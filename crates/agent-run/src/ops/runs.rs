@@ -88,7 +88,10 @@ impl Operation for CurrentPlan {
 
     async fn run(&self, permit: Permit, id: TaskId) -> Result<Plan, Failure> {
         let (ledger, _, admission) = self.0.stored_run(&permit, id).await?;
-        let latest = Exchange::of(ledger.events().await?).steps.pop().filter(|_| !ledger.state().is_final());
+        let latest = Exchange::of(ledger.id(), ledger.events().await?)
+            .steps
+            .pop()
+            .filter(|_| !ledger.state().is_final());
         Ok(Plan { admission, next_calls: latest.map(|step| step.unanswered().to_vec()).unwrap_or_default() })
     }
 }
@@ -142,7 +145,7 @@ impl Operation for ExecutionGraph {
     async fn run(&self, permit: Permit, id: TaskId) -> Result<Graph, Failure> {
         let ((ledger, ..), mut graph) = (self.0.stored_run(&permit, id).await?, Graph::default());
         let mut last = vec![graph.add(&[], "message".into(), "message", None, None)];
-        for (step, number) in Exchange::of(ledger.events().await?).steps.into_iter().zip(1..) {
+        for (step, number) in Exchange::of(ledger.id(), ledger.events().await?).steps.into_iter().zip(1..) {
             let model = [graph.add(&last, number.to_string(), "model", None, None)];
             let call = |(at, call)| {
                 let ok = step.results.get(at).map(|result: &crate::transcript::Answered| result.ok);

@@ -1,6 +1,5 @@
-use arbora_kernel::{Digest, Effect, Kind, Timestamp};
-use jiff::fmt::temporal::DateTimePrinter;
-use serde::{Serialize, Serializer};
+use arbora_kernel::{Digest, Effect, Kind, Timestamp, microseconds};
+use serde::Serialize;
 
 use crate::Surface;
 
@@ -57,8 +56,4 @@ pub(crate) struct Record<'a> {
 impl Record<'_> {
     /// How many leading bytes of a line hold its time.
     pub const TIME_BYTES: usize = r#"{"time":"2027-01-01T00:00:00.000000Z"#.len();
-}
-
-fn microseconds<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&DateTimePrinter::new().precision(Some(6)).timestamp_to_string(time))
 }

@@ -38,7 +38,7 @@ impl Pipeline {
             let (mut locks, mut memos) = (Vec::new(), Vec::new());
             for slot in key.iter().chain(&plan) {
                 locks.push(self.lock(slot).await);
-                match self.ledger.recall(slot, Some(admitted.params_digest())).await? {
+                match self.ledger.recall(slot, admitted.params_digest()).await? {
                     Recall::Free(expect) => memos.push((slot.key.clone(), expect)),
                     Recall::Outcome(result) => {
                         let outcome = Some(outcome_name(&result));
@@ -90,15 +90,12 @@ impl Pipeline {
         call: &Call,
         progress: &Progress,
     ) -> Result<Option<Result<Object, Error>>, Error> {
-        let (Some(_), Some(key), Some(op)) = (&call.work, &call.idempotency_key, &progress.op) else {
+        let (Some(work), Some(key), Some(op)) = (&call.work, &call.idempotency_key, &progress.op) else {
             return Ok(None);
         };
         let slot = Slot::for_key(&call.caller, op.spec.id, key);
         let _first = self.lock(&slot).await;
-        Ok(match self.ledger.recall(&slot, progress.params_digest).await? {
-            Recall::Outcome(result) => Some(result),
-            Recall::Free(_) => None,
-        })
+        self.ledger.recall_for(&slot, work.id()).await
     }
 
     /// An error means that the reservation failed, and nothing ran.
