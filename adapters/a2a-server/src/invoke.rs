@@ -1,15 +1,29 @@
-//! `arbora.op/invoke`: one call through the pipeline, with no task.
+//! Arbora's own methods. Each is one call through the pipeline, with no task.
 
+use admission::CONFIRM;
 use arbora_invoke::{Call, Surface};
 use arbora_kernel::{Code, Error, Json, Object};
 
 use crate::{
-    A2aServer, HttpRequest, errors::HISTORY_UNAVAILABLE, headers, methods::check_tenant, params::Params,
+    A2aServer, HttpRequest,
+    errors::HISTORY_UNAVAILABLE,
+    headers,
+    methods::check_tenant,
+    params::{Params, snake_case},
 };
 
-pub const METHOD: &str = "arbora.op/invoke";
+type Reader = fn(&HttpRequest<'_>, &Params) -> Result<Call, Error>;
 
-/// This method is Arbora's, and so are its numbers. The envelope beside one has the exact code.
+/// How the method of this name becomes a call.
+pub fn named(name: &str) -> Option<Reader> {
+    match name {
+        "arbora.op/invoke" => Some(read),
+        "arbora.plan/confirm" => Some(confirmation),
+        _ => None,
+    }
+}
+
+/// These methods are Arbora's, and so are their numbers. The envelope beside one has the exact code.
 fn number(code: Code) -> i32 {
     match code {
         Code::InvalidArgument | Code::VerbMismatch => -32602,
@@ -41,9 +55,28 @@ fn read(request: &HttpRequest<'_>, params: &Params) -> Result<Call, Error> {
     })
 }
 
+/// Its params are the operation's, in either case.
+fn confirmation(request: &HttpRequest<'_>, params: &Params) -> Result<Call, Error> {
+    check_tenant(params, &request.caller)?;
+    let mut renamed = Object::new();
+    for (name, value) in params.0.iter().filter(|(name, _)| !["tenant", "metadata"].contains(&&**name)) {
+        renamed.set(snake_case(&name), value.clone());
+    }
+    Ok(Call {
+        // It links the record of a refusal that comes before the operation runs.
+        plan_ref: params.text("planRef")?.or(params.text("itemRef")?),
+        ..Call::new(request.caller.clone(), Surface::A2a, CONFIRM, renamed.to_json())
+    })
+}
+
 impl A2aServer {
     /// Gives the response's `result` or `error`, under that name.
-    pub(crate) async fn invoke(&self, request: &HttpRequest<'_>, params: &Params) -> (&'static str, Json) {
+    pub(crate) async fn invoke(
+        &self,
+        request: &HttpRequest<'_>,
+        read: Reader,
+        params: &Params,
+    ) -> (&'static str, Json) {
         let pipeline = self.tasks.pipeline();
         let outcome = match read(request, params) {
             Ok(call) => pipeline.invoke(call).await,

@@ -23,7 +23,6 @@ pub enum Method {
     ListPush,
     DeletePush,
     ExtendedCard,
-    Confirm,
 }
 
 /// Each method's JSON-RPC name in versions 1.0 and 0.3.
@@ -39,7 +38,6 @@ const NAMES: &[(Method, &str, &str)] = &[
     (Method::ListPush, "ListTaskPushNotificationConfigs", "tasks/pushNotificationConfig/list"),
     (Method::DeletePush, "DeleteTaskPushNotificationConfig", "tasks/pushNotificationConfig/delete"),
     (Method::ExtendedCard, "GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard"),
-    (Method::Confirm, "arbora.plan/confirm", "arbora.plan/confirm"),
 ];
 
 impl Method {
@@ -102,7 +100,6 @@ impl A2aServer {
             Method::ListPush => exchange.list_push().await,
             Method::DeletePush => exchange.delete_push().await,
             Method::ExtendedCard => self.extended_card(request, dialect),
-            Method::Confirm => exchange.confirm(),
         };
         json.map(Answer::Json)
     }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 #[derive(Default)]
 pub struct Params(pub Object);
 
-fn snake_case(name: &str) -> String {
+pub fn snake_case(name: &str) -> String {
     let spelled = |letter: char| letter.is_ascii_uppercase().then_some('_').into_iter().chain([letter]);
     name.chars().flat_map(spelled).map(|letter| letter.to_ascii_lowercase()).collect()
 }

@@ -72,8 +72,8 @@ impl A2aServer {
         headers::check_body_type(&request.parts)?;
         let (method, params) = read?;
         let (name, dialect) = (method.as_str().unwrap_or_default(), headers::dialect(&request.parts)?);
-        let (member, content) = if name == invoke::METHOD {
-            self.invoke(request, &params).await
+        let (member, content) = if let Some(read) = invoke::named(&name) {
+            self.invoke(request, read, &params).await
         } else {
             // Boxed, so that an invocation does not carry the room that a task's methods need.
             match Box::pin(self.answer(request, Method::named(&name, dialect)?, dialect, params)).await? {

@@ -41,6 +41,13 @@ section! {
         max_seconds: u64 { or(1800) } if is_span, else "must be above zero and up to a year";
         /// Has the model summarise the turns that no longer fit, which are otherwise dropped.
         summarize: bool { or(false) };
+        /// A checklist of yes-or-no questions. With any, the agent's answer is held until each is answered yes and a
+        /// person admits it.
+        critique: Vec<String> { example(r#"["Does it name the file of each mistake?"]"#) }
+            if |all| all.len() <= 64 && all.iter().all(|one| !one.trim().is_empty()),
+            else "must be at most 64 questions, and none of them empty";
+        /// The model profile that answers the checklist. By default, the run's own.
+        critic: Option<String> { example(r#""default""#) };
         /// The tenants that can use the agent. By default, every tenant.
         tenants: Option<BTreeSet<String>> { example(r#"["local"]"#) };
     }
@@ -56,7 +63,8 @@ pub fn settle(config: &mut Config, root: &Node, env: Env<'_>) -> Result<()> {
                 table.error(format!("an agent's name must be 1 to {NAME_CHARS} letters, digits, - and _"))
             );
         }
-        for item in table.get("models").items()? {
+        let critic = Some(table.get("critic")).filter(Node::is_set);
+        for item in table.get("models").items()?.iter().chain(&critic) {
             let profile = String::read(item, env)?;
             if profile != DEFAULT_MODEL && !config.models.contains_key(&profile) {
                 return Err(

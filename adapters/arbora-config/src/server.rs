@@ -18,7 +18,7 @@ use crate::{
     env_file,
     expand::{Expander, Failure, Use},
     node::Node,
-    values::{Pattern, Template},
+    values::{Pattern, Selection, Template},
 };
 
 pub const STDIO_KEYS: [&str; 5] = ["command", "args", "env", "env_file", "cwd"];
@@ -53,6 +53,11 @@ section! {
         /// The effect of the tools that each glob matches, whatever their annotations say. An exact name wins,
         /// then the glob with the most plain characters, then the graver effect.
         effects: BTreeMap<String, Effect> { example(r#"{ "git_diff*" = "read" }"#) };
+        /// The tools, prompts and resources whose answers do not mark an agent's run as having read untrusted content.
+        trusted: Selection { example("false") };
+        /// The reads that send nothing to the outside world, so that a marked run may call them without approval. A
+        /// tool whose `openWorldHint` is false is one already.
+        closed_world: Selection { example(r#"["git_log", "git_diff*"]"#) };
         /// The tenants that can see the server.
         tenants: BTreeSet<String> { or([Identity::LOCAL_TENANT]) };
         /// Lets one process or session serve every principal, instead of one each.
@@ -89,6 +94,8 @@ pub fn resolve(name: &str, table: &Node, env: Env<'_>, digests: &mut Vec<Digest>
         allow: server.allow,
         deny: server.deny,
         effects: effects.collect::<Result<_>>()?,
+        trusted: server.trusted.0,
+        closed_world: server.closed_world.0,
         tenants: server.tenants,
         shared: server.shared,
         start_timeout: server.start_timeout,

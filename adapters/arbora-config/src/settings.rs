@@ -4,8 +4,10 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
     path::PathBuf,
+    time::Duration,
 };
 
+use arbora_invoke::ActionClass;
 use arbora_kernel::{Digest, Identity, Kind, limits, net::Hosts};
 use fleet_runtime::ServerSpec;
 
@@ -26,6 +28,8 @@ section! {
         agents: BTreeMap<String, Agent> {};
         /// What is kept of A2A tasks.
         tasks: Tasks {};
+        /// Who approves calls, and what the embedded decider admits.
+        approvals: Approvals {};
         /// How a task's events are pushed to webhooks.
         push: Push {};
         /// What callers may do, within what their scopes allow.
@@ -65,6 +69,34 @@ section! {
         retention_days: u32 { or(30) } if |days| *days > 0, else "must be at least 1";
         /// The largest file in a message.
         file_bytes: usize { or(8 << 20) } if |bytes| *bytes > 0, else "must be above zero";
+        /// Keeps a file in a message from marking its run as having read untrusted content.
+        trusted_files: bool { or(false) };
+        /// How long a chain of delegations may be. 0 allows none.
+        max_depth: u32 { or(3) } if |depth| *depth <= 16, else "must be at most 16";
+    }
+}
+
+section! {
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Approvals {
+        /// People who may approve the calls of anyone in their tenant, each as `PRINCIPAL` of the tenant `local` or as
+        /// `TENANT/PRINCIPAL`. They still need a human's token with the scope `plan:approve`.
+        approvers: BTreeSet<String> { example(r#"["security-lead"]"#) };
+        /// How long a call waits for approval, and how long an approval lasts from the start of that wait.
+        lifetime: Duration { or("10m") }
+            if |time| *time <= Duration::from_hours(6 * 24), else "must be at most six days";
+        /// Refuses an approval that comes with a token and no signature. The data folder's own commands and stdio
+        /// clients need none.
+        require_signature: bool { or(false) };
+        /// The actions that a marked run may not take even if a person approves.
+        deny_marked: Vec<ActionClass> { example(r#"["egress"]"#) };
+        /// How many passes a stored program needs, from verifiers other than its compiler. Without it, no program is
+        /// admitted.
+        program_passes: Option<u32> { example("2") }
+            if |passes| passes.is_none_or(|passes| (1..=32).contains(&passes)), else "must be from 1 to 32";
+        /// How many failed verifications retire a stored program. Without it, no program is admitted.
+        program_failures: Option<u32> { example("1") }
+            if |failures| failures.is_none_or(|failures| (1..=32).contains(&failures)), else "must be from 1 to 32";
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use arbora_invoke::ActionClass;
 use arbora_kernel::{Effect, Kind, net::Hosts};
 use fleet_runtime::Globs;
 use secrecy::SecretString;
@@ -28,6 +29,9 @@ pub struct Template(pub Node);
 
 /// One glob over tool names.
 pub struct Pattern(pub String);
+
+/// All names, none, or those that some globs match.
+pub struct Selection(pub Globs);
 
 macro_rules! settings {
     ($($type:ty, $shape:expr, $read:expr;)*) => {$(
@@ -63,6 +67,13 @@ settings! {
     Globs, "a list, each a glob", |node, env| {
         Pattern::compile(Vec::<Pattern>::read(node, env)?.iter().map(|it| it.0.as_str()), node)
     };
+    Selection, "true, false, or a list of globs", |node, env| {
+        if node.is_list() || !node.is_set() {
+            return Globs::read(node, env).map(Selection);
+        }
+        let all = bool::read(node, env).map_err(|_| node.error("must be true, false, or a list of globs"))?;
+        Pattern::compile(all.then_some("*"), node).map(Selection)
+    };
 }
 
 parsed! {
@@ -74,6 +85,8 @@ parsed! {
     Duration, r#"seconds, or text such as "500ms", "90s", "5m" or "2h"; above zero and up to a year"#, duration;
     Hosts, "a host name, an IP address or a CIDR range", Hosts::parse;
     Effect, "read, write or destructive", |text| Effect::ALL.into_iter().find(|it| it.as_str() == text);
+    ActionClass, "egress, privileged_call or delegation",
+        |text| ActionClass::ALL.into_iter().find(|it| it.as_str() == text);
     Kind, "human, agent or service",
         |text| [Kind::Human, Kind::Agent, Kind::Service].into_iter().find(|it| it.as_str() == text);
     Level, "error, warn, info or debug",

@@ -6,11 +6,12 @@ use std::{
 };
 
 use a2a_core::{Credentials, Settings};
-use agent_run::{Declaration, Model, ModelProfile, Roster};
+use admission::ProgramPolicy;
+use agent_run::{Declaration, Model, ModelProfile, Roster, Thresholds};
 use arbora_config::{Config, FLEET_AGENT};
 use arbora_durable::Backoff;
 use arbora_invoke::async_trait;
-use arbora_kernel::{Caller, Code, Error};
+use arbora_kernel::{Caller, Code, Error, Identity};
 use model_openai::OpenAiModel;
 use push_http::HttpWebhooks;
 
@@ -45,13 +46,22 @@ fn declaration(agent: arbora_config::Agent) -> Declaration {
         max_tokens: agent.max_tokens,
         max_seconds: agent.max_seconds,
         summarize: agent.summarize,
+        checklist: agent.critique,
+        critic: agent.critic,
         tenants: agent.tenants,
     }
 }
 
 impl Host {
     pub fn configure_tasks(&self, config: &Config) {
+        let approvals = &config.approvals;
+        let programs = approvals.program_passes.zip(approvals.program_failures);
+        let programs = programs.map(|(required_passes, retire_after_failures)| ProgramPolicy {
+            required_passes,
+            retire_after_failures,
+        });
         let roster = Roster {
+            thresholds: Thresholds { deny_marked: approvals.deny_marked.clone(), programs },
             models: config.models.iter().map(|(name, profile)| (name.clone(), model(profile))).collect(),
             agents: config
                 .agents
@@ -59,10 +69,23 @@ impl Host {
                 .map(|(name, agent)| (name.clone(), declaration(agent.clone()).into()))
                 .collect(),
         };
-        let mut agents = self.agents.configure(roster, &*self.extensions.decider);
+        let (mut agents, decider) = self.agents.configure(roster, &*self.extensions.decider);
+        let approver = |name: &String| {
+            let (tenant, principal) = name.split_once('/').unwrap_or((Identity::LOCAL_TENANT, name));
+            (tenant.into(), principal.into())
+        };
+        self.approvals.configure(admission::Settings {
+            approvers: approvals.approvers.iter().map(approver).collect(),
+            lifetime: approvals.lifetime,
+            require_signature: approvals.require_signature,
+            decider: Some(decider),
+        });
         agents.extend(self.extensions.agents.clone());
         self.tasks.configure(Settings {
             agents,
+            scripts: self.agents.scripts(),
+            max_depth: config.tasks.max_depth,
+            trusted_files: config.tasks.trusted_files,
             default_agent: self.extensions.default_agent.clone().unwrap_or_else(|| FLEET_AGENT.into()),
             file_bytes: config.tasks.file_bytes,
             retention: Duration::from_hours(24) * config.tasks.retention_days,

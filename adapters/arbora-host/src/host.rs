@@ -42,6 +42,7 @@ pub struct Host {
     pub tokens: Arc<Tokens>,
     pub tasks: Arc<Tasks>,
     pub agents: Arc<Agents>,
+    pub approvals: Arc<Approvals>,
     pub mcp: Arc<McpServer>,
     pub a2a: Arc<A2aServer>,
     pub site: Arc<ArcSwap<Site>>,
@@ -52,12 +53,17 @@ pub struct Host {
     pub extensions: Arbora,
 }
 
-struct VoidChanged(Arc<Approvals>);
+/// Weak, since the approvals hold a decider that holds the fleet.
+struct VoidChanged(Weak<Approvals>);
 
 #[async_trait]
 impl Definitions for VoidChanged {
     async fn changed(&self, ids: &BTreeSet<String>) -> Result<(), StoreError> {
-        self.0.void(ids).await
+        self.0
+            .upgrade()
+            .ok_or_else(|| StoreError::Unavailable("the host is stopping".into()))?
+            .void(ids)
+            .await
     }
 }
 
@@ -96,11 +102,12 @@ impl Host {
             arbora_config::inherited_environment(std::env::vars_os()),
             config.limits.result_bytes,
         );
-        let fleet = Fleet::new(base.clone(), Arc::new(launcher), Arc::new(VoidChanged(approvals.clone())));
+        let fleet =
+            Fleet::new(base.clone(), Arc::new(launcher), Arc::new(VoidChanged(Arc::downgrade(&approvals))));
         Arc::new_cyclic(|host: &Weak<Self>| {
             let tasks = Tasks::new(base.clone(), Arc::new(StillAllowed(host.clone())));
             let (agents, mut registry) =
-                (Agents::new(base.clone(), fleet.clone(), &tasks), Registry::standard());
+                (Agents::new(base.clone(), fleet.clone(), &tasks, approvals.clone()), Registry::standard());
             a2a_core::register(&mut registry, &tasks);
             agent_run::register(&mut registry, &agents);
             admission::register(&mut registry, &approvals);
@@ -110,7 +117,7 @@ impl Host {
             (extensions.operations)(&mut registry);
             let (entropy, stopping) = (base.entropy.clone(), CancellationToken::new());
             let a2a = A2aServer::new(tasks.clone(), base.key.clone(), stopping.clone());
-            let pipeline = Pipeline::new(base, registry, approvals);
+            let pipeline = Pipeline::new(base, registry, approvals.clone());
             tasks.attach(&pipeline);
             let mcp = McpServer::new(tasks.clone(), fleet.clone(), entropy, stopping.clone());
             let (site, config) = (Arc::default(), ArcSwap::from_pointee(config));
@@ -120,6 +127,7 @@ impl Host {
                 tokens,
                 tasks,
                 agents,
+                approvals,
                 mcp,
                 a2a,
                 site,

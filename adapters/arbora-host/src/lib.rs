@@ -95,7 +95,7 @@ impl Arbora {
         Self { policy: Arc::new(wrap), ..self }
     }
 
-    /// Wraps or replaces what admits the runs of the configured agents, at the start and on each reload.
+    /// Wraps or replaces what admits runs, marked runs' calls and held items, at the start and on each reload.
     #[must_use]
     pub fn decider(
         self,

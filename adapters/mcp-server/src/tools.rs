@@ -126,8 +126,9 @@ fn text_content(text: &str) -> Json {
 
 fn enveloped(outcome: &Outcome, structured: bool) -> Object {
     let envelope = outcome.envelope();
-    let result = Object::new()
-        .with("content", text_content(&envelope.text()))
-        .with("isError", Json::of(&outcome.result.is_err()));
+    let result = Object::new().with("content", text_content(&envelope.text())).with(
+        "isError",
+        Json::of(&!outcome.result.as_ref().is_ok_and(|result| result.get("isError").is_none())),
+    );
     if structured { result.with("structuredContent", envelope) } else { result }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use arbora_invoke::{Hold, Viewer, async_trait};
+use arbora_invoke::{Viewer, async_trait};
 use arbora_kernel::{Caller, Error, Json, Object, store::StoreError};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::{Message, Part, Run};
+use crate::{Held, Message, Part, Run};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Skill {
@@ -54,12 +54,8 @@ pub enum Stop {
     Failed(Error),
     /// The task waits for its caller's next message.
     Ask(Vec<Part>),
-    /// A call waits for a person. Pass it on: the next turn starts once they have decided.
-    Held {
-        step: String,
-        hold: Hold,
-        parts: Vec<Part>,
-    },
+    /// Something waits for a person, as the parts say. Pass it on: the next turn starts once they have decided.
+    Held(Box<Held>, Vec<Part>),
     /// The host cannot go on now. Pass it on: the next turn starts from what is stored.
     Interrupted,
 }

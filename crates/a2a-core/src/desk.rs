@@ -81,11 +81,13 @@ impl Desk {
             self.tasks.pipeline().throttle(&caller)?;
             return self.tasks.send(Sender { caller, client, way: Way::Call(call) }, request).await;
         }
+        if caller.has_scope(WRITE) && message.task_id.is_empty() {
+            Invocation::check_not_meant(message)?;
+        }
         let agent = self.tasks.agent(request.agent.as_deref()).map(|(name, _)| name);
         let named = |id: &String| Some(id.clone()).filter(|id| !id.is_empty());
         let (context_id, task_id) = (named(&message.context_id), named(&message.task_id));
-        let params =
-            json!({"message": message.text(), "agent": agent, "context_id": context_id, "task_id": task_id});
+        let params = json!({"message": message.readable(), "agent": agent, "context_id": context_id, "task_id": task_id});
         let send = |permit: Permit| {
             self.tasks.send(Sender { caller, client, way: Way::Agent(permit.clone()) }, request)
         };

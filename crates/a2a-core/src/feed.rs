@@ -78,7 +78,7 @@ impl Feed {
     }
 
     /// The task once it is `ready`, or as it is when the host stops.
-    async fn when(&self, ready: impl Fn(&Row) -> bool) -> Result<Ledger, Error> {
+    pub(crate) async fn when(&self, ready: impl Fn(&Row) -> bool) -> Result<Ledger, Error> {
         loop {
             let changed = self.slot.changed.notified();
             self.tasks.credentials.check(&self.caller).await?;

@@ -1,11 +1,13 @@
 //! A task in the store: its keys, its row, how it changes and how it is read.
 
 mod edit;
+mod hold;
 mod keys;
 mod read;
 mod row;
 
 pub(crate) use edit::Edit;
-pub(crate) use keys::{Address, COUNTS, OPEN, Owner, Position, is_host_context, waiting_for};
+pub use hold::{Held, Hold};
+pub(crate) use keys::{Address, COUNTS, DUE, OPEN, Owner, Position, is_host_context, waiting_for};
 pub use read::{Get, Ledger};
-pub(crate) use row::{Client, Held, Open, Row};
+pub(crate) use row::{Client, Open, Row};

@@ -32,9 +32,11 @@
 
 mod agent;
 pub mod card;
+mod children;
 mod desk;
 mod feed;
 mod ledger;
+mod lineage;
 mod list;
 mod model;
 mod ops;
@@ -52,10 +54,11 @@ mod work;
 pub use agent::{Agent, Intake, Profile, Skill, Stop};
 pub use desk::Desk;
 pub use feed::{Body, Feed, Update};
-pub use ledger::{Get, Ledger};
+pub use ledger::{Get, Held, Hold, Ledger};
+pub use lineage::{Budget, DELEGATION, Delegation};
 pub use list::{List, Page};
 pub use model::{Artifact, Chunk, Content, Event, Message, Part, Role, State, Status, Task};
-pub use ops::{BUDGET, PROFILE, RUN, TaskId, register};
+pub use ops::{BUDGET, PROFILE, RUN, Summary, TaskId, register};
 pub use send::{Request, Sent};
 pub use tasks::{Credentials, Settings, Tasks, Unchecked};
 pub use webhook::{Authentication, Dialect, PushConfig, Webhooks};

@@ -7,7 +7,7 @@ pub use message::{Content, Message, Part, Role};
 use serde::{Deserialize, Deserializer};
 pub use task::{Artifact, Chunk, Event, State, Status, Task};
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 pub use agents::{BUDGET, PROFILE, RUN};
 use arbora_invoke::Registry;
-use arbora_kernel::Object;
+use arbora_kernel::{Json, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Task, Tasks};
+use crate::{State, Task, Tasks};
 
 pub fn register(registry: &mut Registry, shared: &Arc<Tasks>) {
     let on = || shared.clone();
@@ -39,6 +39,12 @@ pub struct Summary {
     state: &'static str,
     /// The answer, or else what the status says.
     text: String,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Json>,
+    /// As a tool's result has it.
+    #[serde(rename = "isError", skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
 }
 
 impl Task {
@@ -51,6 +57,14 @@ impl Task {
 impl Summary {
     fn of(task: &Task) -> Self {
         let (task_id, context_id) = (Some(task.id.clone()), task.context_id.clone());
-        Self { task_id, context_id, state: task.status.state.as_str(), text: task.text() }
+        let (state, error) = (task.status.state, task.notice("error"));
+        Self {
+            task_id,
+            context_id,
+            state: state.as_str(),
+            text: task.text(),
+            error,
+            is_error: state == State::Failed,
+        }
     }
 }

@@ -42,6 +42,13 @@ impl Tasks {
             }
             if let Some(stored) = address.stored(&self.base).await? {
                 stored.record.pushes.iter().for_each(|id| self.remove_push(&mut batch, &address, id));
+                if stored.record.delegated {
+                    let mut children = self.base.entries(address.children(), None, 64);
+                    while let Some(child) = children.next().await? {
+                        batch.delete(child.key, Expect::Any);
+                    }
+                    self.reaper.reset(&mut batch, &address.children());
+                }
                 Edit::erase(&address, stored, &mut batch);
             }
             batch.delete(entry.key.clone(), Expect::Any);

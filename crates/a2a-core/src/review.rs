@@ -4,12 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use arbora_durable::{Cause, decode, prefix};
 use arbora_invoke::Failure;
-use arbora_kernel::{Code, Error};
+use arbora_kernel::{Caller, Code, Error, Timestamp, store::Scan};
+use futures_util::future::{join_all, join3};
 use tokio::sync::broadcast::error::RecvError;
 
 use crate::{
-    State, Tasks,
-    ledger::{Address, OPEN, waiting_for},
+    Hold, Ledger, State, Tasks,
+    ledger::{Address, DUE, OPEN, waiting_for},
     tasks::Slot,
     work::{Start, failure},
 };
@@ -19,6 +20,9 @@ const INTERVAL: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(250);
 /// Tasks that are looked at together, so that their commits share a sync.
 const TOGETHER: usize = 256;
+
+/// A task that waits, and when that wait expires if its key is one of [`DUE`].
+type Waiting = (Address, Option<Timestamp>);
 
 impl Tasks {
     /// Takes up what the last host left, and then follows decisions and expiries, for ever.
@@ -50,7 +54,39 @@ impl Tasks {
                 }
             }
         };
-        self.halt.run_until_cancelled(futures_util::future::join(follow, review)).await;
+        let expire = async {
+            loop {
+                let wait = self.expire().await.unwrap_or(INTERVAL);
+                clock.sleep(PAUSE).await;
+                tokio::select! {
+                    () = self.wait_begun.notified() => {}
+                    () = clock.sleep(wait.saturating_sub(PAUSE)) => {}
+                }
+            }
+        };
+        self.halt.run_until_cancelled(join3(follow, review, expire)).await;
+    }
+
+    /// Looks at the tasks whose waits have run out, and gives the time until the next does.
+    async fn expire(self: &Arc<Self>) -> Result<Duration, Error> {
+        let mut after = None;
+        loop {
+            let page = self.base.store.scan(Scan { prefix: DUE, after: after.as_deref(), limit: 1 }).await?;
+            let Some(first) = page.into_iter().next().map(decode::<Waiting>).transpose()? else {
+                return Ok(INTERVAL);
+            };
+            let (now, mut due) = (self.now(), Vec::new());
+            if let Some(at) = first.record.1.filter(|at| *at > now) {
+                return Ok(at.duration_since(now).unsigned_abs());
+            }
+            for entry in
+                self.base.store.scan(Scan { prefix: DUE, after: after.as_deref(), limit: TOGETHER }).await?
+            {
+                due.extend(Some(decode::<Waiting>(entry)?).filter(|waiting| waiting.record.1 <= Some(now)));
+            }
+            join_all(due.iter().map(|waiting| self.look_at(&waiting.record.0))).await;
+            after = due.pop().map(|last| last.key).or(Some(first.key));
+        }
     }
 
     /// For when a credential has been withdrawn.
@@ -62,6 +98,7 @@ impl Tasks {
     pub async fn review(self: &Arc<Self>) -> Result<(), Error> {
         self.wake_feeds();
         self.outbox.resume().await?;
+        self.reaper.resume().await?;
         let (mut open, mut result) = (self.base.entries(prefix(OPEN, &[]), None, TOGETHER), Ok(()));
         loop {
             let mut page = Vec::new();
@@ -73,14 +110,14 @@ impl Tasks {
             if page.is_empty() {
                 return result;
             }
-            result = futures_util::future::join_all(page).await.into_iter().fold(result, Result::and);
+            result = join_all(page).await.into_iter().fold(result, Result::and);
             tokio::task::yield_now().await;
         }
     }
 
     async fn decided(self: &Arc<Self>, reference: &str) -> Result<(), Error> {
-        match self.base.load::<Address>(&waiting_for(reference)).await? {
-            Some(waiting) => self.look_at(&waiting.record).await,
+        match self.base.load::<Waiting>(&waiting_for(reference)).await? {
+            Some(waiting) => self.look_at(&waiting.record.0).await,
             None => Ok(()),
         }
     }
@@ -89,6 +126,17 @@ impl Tasks {
         let slot = self.slot(address);
         let _editing = slot.editing.lock().await;
         self.attend(&slot).await
+    }
+
+    async fn is_undecided(&self, caller: &Caller, task: &Address, hold: &Hold) -> Result<bool, Error> {
+        Ok(match hold {
+            Hold::Approval(reference) => self.pipeline().confirmer().is_pending(reference).await?,
+            Hold::Settlement(effect) => self.pipeline().is_unsettled(&caller.tenant, effect).await?,
+            Hold::Child { task_id, status } => Ledger::find(&self.base, task.owner.known(task_id))
+                .await?
+                .is_some_and(|it| it.row.status == *status),
+            Hold::Answer(_) => true,
+        })
     }
 
     /// Ends, resumes or takes over one task, if that is due. The caller holds the slot's lock.
@@ -115,7 +163,7 @@ impl Tasks {
             other => other?,
         }
         let cause = match row.hold() {
-            Some(hold) if !self.pipeline().is_undecided(&caller.tenant, hold).await? => Cause::Decision,
+            Some(hold) if !self.is_undecided(&caller, &slot.address, hold).await? => Cause::Decision,
             None if !row.lease.spent && slot.worker().is_none() => Cause::Takeover,
             _ => return Ok(()),
         };

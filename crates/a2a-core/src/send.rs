@@ -5,7 +5,7 @@ mod turn;
 use std::sync::Arc;
 
 use arbora_durable::Lease;
-use arbora_invoke::{Admitted, Call, Operation};
+use arbora_invoke::{Admitted, Call, Mark, Operation, Surface};
 use arbora_kernel::{
     Caller, Code, Digest, Error, Json, Timestamp,
     limits::NAME_BYTES,
@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 use turn::Turn;
 
 use crate::{
-    Dialect, Feed, Intake, Ledger, Message, PushConfig, Role, State, Tasks,
+    Delegation, Dialect, Feed, Intake, Ledger, Message, PushConfig, RUN, Role, State, Tasks,
     ledger::{Address, Client, Owner, Row, is_host_context},
+    lineage::{Lineage, mark_of},
     ops::push,
     work::Invocation,
 };
@@ -64,6 +65,17 @@ pub(crate) enum Way {
     /// The call is governed when it runs.
     Call(Invocation),
     Agent(Admitted),
+    /// One of the scripts.
+    Script(Admitted, &'static str),
+}
+
+impl Way {
+    fn permit(&self) -> Option<&Admitted> {
+        match self {
+            Self::Call(_) => None,
+            Self::Agent(permit) | Self::Script(permit, _) => Some(permit),
+        }
+    }
 }
 
 /// A free key, with what it must still hold and the digest of its request.
@@ -79,7 +91,8 @@ impl Tasks {
         if key.len() > NAME_BYTES {
             return Err(Error::invalid(format!("an idempotency key is longer than {NAME_BYTES} bytes")));
         }
-        let (Message { parts, context_id, task_id, metadata, .. }, key) = (&request.message, owner.memo(key));
+        let Message { parts, context_id, task_id, metadata, .. } = &request.message;
+        let key = owner.memo(sender.way.permit().map_or(RUN, |permit| permit.spec().id), key);
         let digest = Digest::of(Json::of(&(parts, context_id, task_id, metadata, &request.agent)).bytes());
         // Duplicates wait here for the first.
         let slot = self.slot(&owner.known(&key));
@@ -123,7 +136,7 @@ impl Tasks {
             check_follow_up(&row, &message).map(|()| (address, row))?
         };
         (message.task_id, message.context_id) = (address.id.to_string(), row.context_id.clone());
-        let mut permit = None;
+        let (mark, mut permit) = (self.inherit(&way, &address, &mut row, &mut message)?, None);
         if let Some((config, dialect)) = &push {
             let target =
                 push::Target::of(PushConfig { task_id: message.task_id.clone(), ..config.clone() }, *dialect);
@@ -131,8 +144,16 @@ impl Tasks {
             permit = Some(Box::pin(self.pipeline().authorize(&call)).await?);
             self.check_push(config).await?;
         }
-        if let Way::Agent(admitted) = way {
-            let found = self.agent(row.agent.as_deref().or(agent.as_deref()));
+        if row.hold().is_some() {
+            // It answers an agent that the task delegated to.
+            permit = way.permit().cloned();
+        } else if let Some(admitted) = way.permit().cloned() {
+            let found = match way {
+                Way::Script(_, name) => {
+                    self.settings.load().scripts.get(name).map(|it| (name.into(), it.clone()))
+                }
+                _ => self.agent(row.agent.as_deref().or(agent.as_deref())),
+            };
             let found = found.filter(|(_, agent)| agent.profile().serves(&caller));
             let (name, agent) =
                 found.ok_or_else(|| Error::invalid("there is no such agent; `agents.list` names them"))?;
@@ -157,12 +178,50 @@ impl Tasks {
             caller: caller.clone(),
             client,
             message,
+            mark,
             permit,
             key,
             push,
         };
         let cursor = if is_new { turn.first(row).await } else { turn.further().await }?;
         Ok(Sent::Task(Feed::new(self, slot, caller, context_id, cursor)))
+    }
+
+    /// Gives a new task the lineage of its sender, and the message its delegation. Returns the mark that it brings.
+    fn inherit(
+        &self,
+        way: &Way,
+        address: &Address,
+        row: &mut Row,
+        message: &mut Message,
+    ) -> Result<Option<Arc<Mark>>, Error> {
+        let (settings, is_new, founds) =
+            (self.settings.load(), row.events == 0, address.founded(&row.context_id));
+        let parent = way.permit().and_then(|permit| Some((permit, permit.task()?)));
+        let is_own = |parent| if is_new { founds } else { row.parent() == Some(parent) };
+        if let Some((permit, parent)) = parent
+            && permit.viewer().surface == Surface::Agent
+            && !is_own(parent)
+        {
+            let message =
+                "a run reaches no other conversation of its caller: leave out `context_id` and `task_id`";
+            return Err(Error::new(Code::SurfaceNotAllowed, message));
+        }
+        if let Some(handed) = parent.filter(|_| is_new).and_then(|(permit, _)| permit.delegation()) {
+            Delegation::put(message, handed);
+        }
+        let delegation = Delegation::of(message)?;
+        if is_new && delegation != Delegation::default() {
+            delegation.check_depth(&settings)?;
+            let mut lineage = Lineage { delegation, ..Lineage::default() };
+            if let Some((permit, parent)) = parent {
+                lineage.ancestors = permit.ancestors().iter().cloned().chain([parent.into()]).collect();
+                lineage.subset = permit.viewer().subset.clone();
+            }
+            row.lineage = Some(lineage.into());
+        }
+        let inherited = way.permit().and_then(Admitted::mark).cloned();
+        Ok(inherited.or_else(|| mark_of(message, &delegation, &settings).map(Arc::new)))
     }
 
     /// The address and row of a new task, in the context that the message names or in one of its own.
@@ -173,12 +232,14 @@ impl Tasks {
             "" => (address.own_context(), None),
             named => (named.into(), self.latest(owner, named).await?),
         };
+        let mark = latest.as_ref().and_then(|latest| latest.row.mark.clone());
         let title = match (latest, way) {
             (Some(latest), _) => latest.row.title,
             (None, _) if is_host_context(&message.context_id) => {
                 return Err(Error::new(Code::NotFound, "there is no such context").with("missing", "context"));
             }
             (None, Way::Call(call)) => printable(&shorten(&call.op, TITLE_CHARS)),
+            (None, Way::Script(permit, _)) => permit.spec().id.into(),
             (None, Way::Agent(_)) => printable(&shorten(&message.text(), TITLE_CHARS)),
         };
         let row = Row {
@@ -195,6 +256,9 @@ impl Tasks {
             metadata: None,
             checkpoint: None,
             pushes: Vec::new(),
+            mark,
+            lineage: None,
+            delegated: false,
             open: None,
         };
         Ok((address, row))

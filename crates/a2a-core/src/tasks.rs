@@ -7,7 +7,7 @@ use std::{
 };
 
 use arbora_durable::{Backoff, Base, InUse, Outbox};
-use arbora_invoke::{Admitted, Failure, Hold, Pipeline, async_trait};
+use arbora_invoke::{Admitted, Failure, Pipeline, async_trait};
 use arbora_kernel::{
     Caller, Error, Timestamp,
     store::{StoreError, Version},
@@ -18,7 +18,8 @@ use tokio::sync::Notify;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    Agent, Ledger, Part, Profile, State, Webhooks,
+    Agent, Hold, Ledger, Part, Profile, State, Webhooks,
+    children::Reaper,
     ledger::{Address, Edit, Owner, Row},
     push::Pusher,
     work::{MAY_HAVE_RUN, Worker},
@@ -43,6 +44,11 @@ impl Credentials for Unchecked {
 
 pub struct Settings {
     pub agents: BTreeMap<Arc<str>, Arc<dyn Agent>>,
+    /// Agents that only an operation starts, through [`Tasks::perform`]. No model chooses their calls, so a mark
+    /// does not hold those up. Their names must be none of the agents'.
+    pub scripts: BTreeMap<Arc<str>, Arc<dyn Agent>>,
+    pub max_depth: u32,
+    pub trusted_files: bool,
     /// Takes the messages that name no agent.
     pub default_agent: Arc<str>,
     pub file_bytes: usize,
@@ -58,6 +64,9 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             agents: BTreeMap::new(),
+            scripts: BTreeMap::new(),
+            max_depth: 3,
+            trusted_files: false,
             default_agent: "fleet".into(),
             file_bytes: 8 << 20,
             retention: Duration::from_hours(30 * 24),
@@ -94,9 +103,11 @@ pub struct Tasks {
     /// Each of an owner's workers holds its entry, and so they are counted.
     pub(crate) running: InUse<Owner, ()>,
     pub(crate) outbox: Arc<Outbox>,
+    pub(crate) reaper: Arc<Outbox>,
     pub(crate) workers: TaskTracker,
     pub(crate) halt: CancellationToken,
     pub(crate) review_due: Notify,
+    pub(crate) wait_begun: Notify,
 }
 
 impl Tasks {
@@ -105,17 +116,19 @@ impl Tasks {
         let (settings, workers) = (Arc::<ArcSwap<Settings>>::default(), TaskTracker::new());
         // Closed, it still takes workers, and its `wait` ends whenever there are none.
         workers.close();
-        Arc::new(Self {
+        Arc::new_cyclic(|tasks| Self {
             pipeline: OnceLock::new(),
             credentials,
             holder: base.entropy.hex(6),
             outbox: Outbox::new(base.clone(), "push", Arc::new(Pusher::new(base.clone(), settings.clone()))),
+            reaper: Outbox::new(base.clone(), "orphans", Arc::new(Reaper(tasks.clone()))),
             settings,
             slots: InUse::default(),
             running: InUse::default(),
             workers,
             halt: CancellationToken::new(),
             review_due: Notify::new(),
+            wait_begun: Notify::new(),
             base,
         })
     }
@@ -210,7 +223,10 @@ impl Tasks {
     ) -> Result<(Row, Version), StoreError> {
         let pushed = edit.row.pushes.iter().filter(|_| edit.has_events());
         let lanes: Vec<String> = pushed.map(|id| slot.address.push(id)).collect();
+        let moves_parent = edit.was_waiting() && edit.row.parent().is_some();
         let (row, mut batch) = edit.finish();
+        let orphans = (row.delegated && row.state.is_final()).then(|| slot.address.children());
+        orphans.iter().for_each(|lane| self.reaper.mark(&mut batch, lane));
         lanes.iter().for_each(|lane| self.outbox.mark(&mut batch, lane));
         let committed = match permit {
             Some(permit) => permit.commit(batch, &slot.address.id).await,
@@ -218,6 +234,13 @@ impl Tasks {
         };
         slot.changed.notify_waiters();
         lanes.iter().for_each(|lane| self.outbox.wake(lane));
+        orphans.iter().for_each(|lane| self.reaper.wake(lane));
+        if moves_parent {
+            self.pipeline().announce(&slot.address.id);
+        }
+        if row.held().is_some_and(|held| held.until.is_some()) {
+            self.wait_begun.notify_one();
+        }
         Ok((row, committed.inspect_err(|_| self.review_due.notify_one())?))
     }
 
@@ -236,7 +259,9 @@ impl Tasks {
             parts.push(Part::text(MAY_HAVE_RUN));
         }
         edit.conclude(state, parts)?;
-        hold.inspect(|hold| _ = edit.batch.append(self.pipeline().withdraw(hold)));
+        if let Some(Hold::Approval(reference)) = hold {
+            edit.batch.append(self.pipeline().confirmer().withdraw(&reference));
+        }
         let (row, _) = self.commit(slot, edit, None).await?;
         worker.inspect(|worker| worker.cancel.cancel());
         Ok(row)

@@ -1,6 +1,7 @@
 //! Working on a task: one turn under one lease.
 
 mod call;
+mod follow;
 mod peer;
 mod run;
 mod single;

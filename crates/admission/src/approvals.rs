@@ -1,23 +1,26 @@
-//! Where plans and grants are kept, and how a person's decision changes them.
+//! Where plans and grants are kept, and who answers for them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use arbora_durable::{Base, Records, Stored, expire, key, prefix};
-use arbora_invoke::{Admitted, Confirm, audit::Event};
+use arbora_durable::{Base, InUse, Records, Stored, expire, key, prefix};
+use arbora_invoke::Admitted;
 use arbora_kernel::{
-    Code, Error, Json, Timestamp,
+    Caller, Code, Error, Json, Timestamp,
     store::{Batch, Expect, StoreError},
 };
+use arc_swap::ArcSwap;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 
 use crate::{
-    grant::{Grant, STANDING, Standing},
-    plan::{Plan, State},
+    Decider, Item,
+    grant::{STANDING, Standing},
+    plan::{Holder, Plan, State},
 };
 
 const PLANS: &str = "plan";
 const PARAMS: &str = "plan-params";
-/// For each principal.
+/// For each principal, besides those of its tasks, which have one at a time.
 const MOST_PLANS: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
@@ -26,21 +29,76 @@ struct Params {
     expires_at: Timestamp,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Decision {
-    Once,
-    Always,
-    Deny,
+pub struct Settings {
+    /// The tenants and principals of those who may approve for anyone in their tenant.
+    pub approvers: BTreeSet<(String, String)>,
+    /// Of a plan.
+    pub lifetime: Duration,
+    /// Only the data folder's own processes approve without a signature.
+    pub require_signature: bool,
+    /// Without one, neither a marked run's call nor a held item is admitted.
+    pub decider: Option<Arc<dyn Decider>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            approvers: BTreeSet::new(),
+            lifetime: Duration::from_mins(10),
+            require_signature: false,
+            decider: None,
+        }
+    }
 }
 
 /// The one approval authority.
 pub struct Approvals {
     pub(crate) base: Base,
+    settings: ArcSwap<Settings>,
+    pub(crate) turns: InUse<String, Mutex<()>>,
 }
 
 impl Approvals {
     pub fn new(base: Base) -> Self {
-        Self { base }
+        Self { base, settings: ArcSwap::default(), turns: InUse::default() }
+    }
+
+    pub fn configure(&self, settings: Settings) {
+        self.settings.store(settings.into());
+    }
+
+    pub(crate) fn decider(&self) -> Result<Arc<dyn Decider>, Error> {
+        self.settings.load().decider.clone().ok_or_else(|| Error::unavailable("there is no decider"))
+    }
+
+    pub(crate) fn needs_signature(&self, person: &Caller) -> bool {
+        self.settings.load().require_signature && !person.is_local()
+    }
+
+    pub(crate) fn names_something(&self, reference: &str) -> bool {
+        Plan::is_reference(reference) || Item::id_of_ref(reference).is_some()
+    }
+
+    /// The owner answers for everyone, and a named approver for their tenant. Another person answers for
+    /// themselves, and for their tenant's callers that act for no person.
+    pub(crate) fn answers_for(&self, person: &Caller, holder: &Holder, is_personal: bool) -> bool {
+        let named =
+            || self.settings.load().approvers.contains(&(person.tenant.clone(), person.principal.clone()));
+        person.is_owner()
+            || (holder.tenant == person.tenant && (!is_personal || holder.is(person) || named()))
+    }
+
+    /// None if the caller acts for no person. A principal with a key is one, whatever kind of token it calls with.
+    pub(crate) async fn approvers_of(&self, caller: &Caller) -> Result<Option<Vec<String>>, StoreError> {
+        if !Holder::of(caller).is_personal()
+            && self.keys(&[&caller.tenant, &caller.principal]).await?.is_empty()
+        {
+            return Ok(None);
+        }
+        let settings = self.settings.load();
+        let named =
+            settings.approvers.iter().filter(|(tenant, _)| *tenant == caller.tenant).map(|(_, name)| name);
+        Ok(Some(BTreeSet::from_iter(named.chain([&caller.principal])).into_iter().cloned().collect()))
     }
 
     /// Voids the plans and standing grants of tools whose definitions have changed.
@@ -95,16 +153,25 @@ impl Approvals {
         Ok(self.base.load::<Params>(&key(PARAMS, &[plan.id()])).await?.map(|stored| stored.record.params))
     }
 
-    /// Stores a new plan for `call` in place of what `expect` names. Gives none if another was stored first.
-    pub(crate) async fn create(&self, call: &Admitted, expect: Expect) -> Result<Option<Plan>, Error> {
-        let own = key(PLANS, &[&Plan::id_prefix(call.caller())]);
-        if self.base.list(&own, |plan| self.is_live(plan)).await?.len() >= MOST_PLANS {
+    /// Stores a new plan for `call` in place of `former`. Gives none if another was stored first.
+    pub(crate) async fn create(
+        &self,
+        call: &Admitted,
+        former: Option<Stored<Plan>>,
+    ) -> Result<Option<Plan>, Error> {
+        let own = key(PLANS, &[&Holder::id_prefix(call.caller())]);
+        if Plan::pending_call_id(call).is_none()
+            && self.base.list(&own, |plan| self.is_live(plan)).await?.len() >= MOST_PLANS
+        {
             return Err(Error::new(
                 Code::RateLimited,
                 format!("{MOST_PLANS} calls of this caller already wait for approval"),
             ));
         }
-        let plan = Plan::new(call, &self.base.entropy.hex(12), self.base.clock.now());
+        let (expect, revision) = former.map_or((Expect::Absent, 0), |it| (it.unchanged, it.record.revision));
+        let (approvers, expires_at) =
+            (self.approvers_of(call.caller()).await?, self.base.clock.after(self.settings.load().lifetime));
+        let plan = Plan::new(call, &self.base.entropy.hex(12), approvers, revision + 1, expires_at);
         match self.base.store.commit(Self::stored(&plan, call, expect)).await {
             Err(StoreError::Conflict) => Ok(None),
             other => Ok(other.map(|_| Some(plan))?),
@@ -126,54 +193,6 @@ impl Approvals {
         batch.delete(key(PLANS, &[id]), expect).delete(key(PARAMS, &[id]), Expect::Any);
         batch
     }
-
-    /// The live plan with this reference, if the caller of `by` answers for it.
-    pub(crate) async fn decidable(&self, by: &Admitted, plan_ref: &str) -> Result<Stored<Plan>, Error> {
-        let stored = self.referred(plan_ref).await?.filter(|stored| {
-            let plan = &stored.record;
-            plan.confirm == Confirm::Approval && plan.holder.answers_to(by.caller())
-        });
-        let stored =
-            stored.ok_or_else(|| Error::new(Code::NotFound, "no call waits under this reference"))?;
-        match stored.record.state {
-            _ if !self.is_live(&stored.record) => Err(expired()),
-            State::Void => Err(stale()),
-            _ => Ok(stored),
-        }
-    }
-
-    /// Records the decision of the caller of `by`, with its audit record.
-    pub(crate) async fn decide(
-        &self,
-        by: &Admitted,
-        stored: Stored<Plan>,
-        decision: Decision,
-        via: &str,
-    ) -> Result<Plan, StoreError> {
-        let (mut plan, mut batch) = (stored.record, Batch::default());
-        let sign = |binding| {
-            Grant::sign(&self.base.key, binding, &by.caller().principal, via, self.base.clock.now())
-        };
-        if decision == Decision::Always {
-            let standing = Standing {
-                id: Standing::id(&plan.holder, &plan.op),
-                grant: sign(Standing::binding(&plan.holder, &plan.op, plan.definition_digest)),
-                holder: plan.holder.clone(),
-                op: plan.op.clone(),
-                definition_digest: plan.definition_digest,
-            };
-            batch.record(Standing::key(&plan.holder, &plan.op), &standing, Expect::Any);
-        }
-        let event;
-        (plan.state, event) = match decision {
-            Decision::Deny => (State::Denied, Event::Denied),
-            _ => (State::Approved { grant: sign(plan.binding()) }, Event::Approved),
-        };
-        batch.record(stored.key, &plan, stored.unchanged);
-        let how = if decision == Decision::Always { format!("{via}, always") } else { via.into() };
-        by.commit_decision(batch, event, &plan.plan_ref, &how).await?;
-        Ok(plan)
-    }
 }
 
 pub(crate) fn expired() -> Error {
@@ -183,12 +202,6 @@ pub(crate) fn expired() -> Error {
 pub(crate) fn stale() -> Error {
     Error::new(
         Code::PlanStale,
-        "the tool or the policy changed after this plan was made; make the call again without it",
+        "the tool, the policy or the approver's key changed after this plan was made; make the call again without it",
     )
-}
-
-pub(crate) fn denied(plan_ref: &str) -> Error {
-    Error::new(Code::PolicyDenied, "the user denied this call")
-        .with("plan_ref", plan_ref)
-        .with("reason", "denied")
 }

@@ -8,9 +8,11 @@ use arbora_kernel::{
 };
 
 use crate::{
-    Approvals,
-    approvals::{denied, expired, stale},
+    Approvals, Item, ItemState,
+    approvals::{expired, stale},
     grant::Standing,
+    held,
+    keys::Key,
     plan::{Holder, Plan, State},
 };
 
@@ -22,28 +24,31 @@ impl Confirmer for Approvals {
             return Err(Error::new(Code::PlanMismatch, "this plan is for another call or another caller"));
         }
         loop {
-            let found = self.plan(&id).await?;
-            let expect = found.as_ref().map_or(Expect::Absent, |stored| stored.unchanged);
+            let (found, key_check) = self.found(&id).await?;
             let usable = match plan_ref {
-                Some(plan_ref) => Some(self.named(call, found, plan_ref)?),
-                None => found.filter(|stored| self.is_usable(call, &stored.record)),
+                Some(plan_ref) => Some(self.named(call, found.as_ref(), plan_ref)?),
+                None => found.as_ref().filter(|stored| self.is_usable(call, &stored.record)),
             };
-            if let Some(consent) = self.find_consent(call, usable.as_ref(), plan_ref.is_some()).await? {
+            if let Some(mut consent) = self.find_consent(call, usable, plan_ref.is_some()).await? {
+                consent.spend.append(key_check);
                 return Ok(consent);
             }
             let plan = match usable {
-                Some(stored) => Some(stored.record),
-                None => self.create(call, expect).await?,
+                Some(stored) => Some(stored.record.clone()),
+                None => self.create(call, found).await?,
             };
             if let Some(plan) = plan {
-                return Err(refusal(&plan));
+                return Err(self.refusal(call, &plan));
             }
         }
     }
 
     async fn has_consent(&self, call: &Admitted) -> Result<bool, Error> {
-        let usable =
-            self.plan(&Plan::id_of_call(call)).await?.filter(|stored| self.is_usable(call, &stored.record));
+        let usable = self
+            .found(&Plan::id_of_call(call))
+            .await?
+            .0
+            .filter(|stored| self.is_usable(call, &stored.record));
         Ok(self.find_consent(call, usable.as_ref(), false).await?.is_some())
     }
 
@@ -51,33 +56,66 @@ impl Confirmer for Approvals {
         self.elicit(call, refusal).await
     }
 
-    async fn is_pending(&self, plan_ref: &str) -> Result<bool, StoreError> {
-        let plan = self.referred(plan_ref).await?.map(|stored| stored.record);
+    fn is_reference(&self, text: &str) -> bool {
+        self.names_something(text)
+    }
+
+    async fn is_pending(&self, reference: &str) -> Result<bool, StoreError> {
+        if Item::id_of_ref(reference).is_some() {
+            return Ok(self
+                .item(reference)
+                .await?
+                .is_some_and(|stored| stored.record.state == ItemState::Held));
+        }
+        let plan = self.referred(reference).await?.map(|stored| stored.record);
         Ok(plan.is_some_and(|plan| plan.state == State::Pending && self.is_live(&plan)))
     }
 
-    fn withdraw(&self, plan_ref: &str) -> Batch {
-        Self::removed(Plan::id_of_ref(plan_ref).unwrap_or_default(), Expect::Any)
+    fn withdraw(&self, reference: &str) -> Batch {
+        match Plan::id_of_ref(reference) {
+            Some(id) => Self::removed(id, Expect::Any),
+            None => held::removed(reference, Expect::Any),
+        }
     }
 }
 
 impl Approvals {
+    /// A plan, which is void if its grant is not this host's or its approver's key is gone. With it comes the check
+    /// that fails a reservation if that key is revoked first.
+    async fn found(&self, id: &str) -> Result<(Option<Stored<Plan>>, Batch), StoreError> {
+        let (mut found, mut key_check) = (self.plan(id).await?, Batch::default());
+        if let Some(Stored { record: plan, .. }) = &mut found
+            && let State::Approved { grant } = &plan.state
+        {
+            let mut holds = grant.covers(&self.base.key, plan.digest());
+            if let Some(used) = &grant.key {
+                let live = self.keys(&[&used.tenant, &grant.approver]).await?;
+                let key = live.into_iter().find(|Stored { record: Key { id, .. }, .. }| *id == used.id);
+                holds &= key.map(|key| _ = key_check.check(key.key, key.unchanged)).is_some();
+            }
+            if !holds {
+                plan.state = State::Void;
+            }
+        }
+        Ok((found, key_check))
+    }
+
     fn is_usable(&self, call: &Admitted, plan: &Plan) -> bool {
         plan.is_for(call) && self.is_live(plan) && plan.is_current(call) && plan.state != State::Denied
     }
 
     /// A plan that the caller names must be usable, and is told why if it is not.
-    fn named(
+    fn named<'a>(
         &self,
         call: &Admitted,
-        found: Option<Stored<Plan>>,
+        found: Option<&'a Stored<Plan>>,
         plan_ref: &str,
-    ) -> Result<Stored<Plan>, Error> {
+    ) -> Result<&'a Stored<Plan>, Error> {
         let stored =
             found.filter(|stored| stored.record.plan_ref == plan_ref && self.is_live(&stored.record));
         match stored.ok_or_else(expired)? {
             stored if self.is_usable(call, &stored.record) => Ok(stored),
-            stored if stored.record.state == State::Denied => Err(denied(plan_ref)),
+            stored if stored.record.state == State::Denied => Err(stored.record.denial()),
             _ => Err(stale()),
         }
     }
@@ -104,13 +142,13 @@ impl Approvals {
         if call.confirm() == Confirm::Plan {
             return Ok(with("confirmed by the caller".into(), Batch::default()).filter(|_| named));
         }
-        if let Some(Stored { record: plan @ Plan { state: State::Approved { grant }, .. }, .. }) = plan
-            && grant.covers(&self.base.key, plan.binding())
-        {
-            return Ok(with(
-                format!("approved by {} through {}", grant.approver, grant.via),
-                Batch::default(),
-            ));
+        if let Some(Stored { record: Plan { state: State::Approved { grant }, .. }, .. }) = plan {
+            let basis =
+                format!("approved by {} through {}, as {}", grant.approver, grant.via, grant.reference());
+            return Ok(with(basis, Batch::default()));
+        }
+        if call.mark().is_some() {
+            return Ok(None);
         }
         let (holder, target) = (Holder::of(call.caller()), call.target());
         let binding = Standing::binding(&holder, &target.resource.id, target.fingerprint);
@@ -125,27 +163,39 @@ impl Approvals {
             )
         }))
     }
-}
 
-fn refusal(plan: &Plan) -> Error {
-    let Plan { plan_ref, op, .. } = plan;
-    let error = match plan.confirm {
-        Confirm::Plan => Error::new(
-            Code::ConfirmationRequired,
-            format!("to confirm {op}, repeat the call with the plan_ref {plan_ref}"),
-        ),
-        _ => Error::new(
-            Code::StepUpRequired,
-            format!(
-                "{op} needs a person's approval. Ask the user to run `arbora approve {plan_ref}` themselves, \
-                 then repeat the same call"
+    /// For a task, the details are its pending call.
+    fn refusal(&self, call: &Admitted, plan: &Plan) -> Error {
+        let Plan { plan_ref, op, .. } = plan;
+        let mut error = match plan.confirm {
+            Confirm::Plan => Error::new(
+                Code::ConfirmationRequired,
+                format!("to confirm {op}, repeat the call with the plan_ref {plan_ref}"),
             ),
-        ),
-    };
-    error
-        .with("plan_ref", plan_ref)
-        .with("op", op)
-        .with("effect", plan.effect)
-        .with("params_digest", plan.params_digest)
-        .with("expires_at", plan.expires_at)
+            _ => Error::new(
+                Code::StepUpRequired,
+                format!(
+                    "{op} needs a person's approval. Ask the user to run `arbora approve {plan_ref}` themselves, \
+                     then repeat the same call"
+                ),
+            ),
+        };
+        if let Some(pending_call_id) = &plan.pending_call_id {
+            let attested = plan.binding().attested(&self.base.key);
+            error = (error.with("pending_call_id", pending_call_id).with("task_id", &plan.task))
+                .with("params", call.arguments().raw())
+                .with("action_class", plan.action_class)
+                .with("binding", attested.binding)
+                .with("attestation", attested.attestation);
+        }
+        if let Some(mark) = &plan.trust_mark {
+            error = error.with("trust_mark", mark);
+        }
+        error
+            .with("plan_ref", plan_ref)
+            .with("op", op)
+            .with("effect", plan.effect)
+            .with("params_digest", plan.params_digest)
+            .with("expires_at", plan.expires_at)
+    }
 }

@@ -1,9 +1,9 @@
 use arbora_durable::{HostKey, key};
-use arbora_kernel::{Digest, Timestamp};
+use arbora_kernel::{Digest, Json, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Holder;
+use crate::{keys::Key, plan::Holder};
 
 const PURPOSE: &str = "grant";
 pub const STANDING: &str = "grant";
@@ -12,16 +12,38 @@ pub const STANDING: &str = "grant";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Grant {
     pub approver: String,
-    /// How it was given: `cli`, `rest` or `elicitation`.
+    /// How it was given: `signature`, `cli`, `rest` or `elicitation`.
     pub via: String,
+    /// The approver's key that signed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<KeyRef>,
     #[schemars(with = "String")]
     pub granted_at: Timestamp,
     pub signature: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KeyRef {
+    pub id: String,
+    pub tenant: String,
+}
+
 impl Grant {
-    pub fn sign(key: &HostKey, binding: Digest, approver: &str, via: &str, granted_at: Timestamp) -> Self {
-        let grant = Self { approver: approver.into(), via: via.into(), granted_at, signature: String::new() };
+    pub(crate) fn sign(
+        key: &HostKey,
+        binding: Digest,
+        approver: &str,
+        signed_with: Option<&Key>,
+        via: &str,
+        granted_at: Timestamp,
+    ) -> Self {
+        let grant = Self {
+            approver: approver.into(),
+            via: via.into(),
+            key: signed_with.map(|key| KeyRef { id: key.id.clone(), tenant: key.tenant.clone() }),
+            granted_at,
+            signature: String::new(),
+        };
         Self { signature: key.sign(PURPOSE, grant.message(binding).as_ref()), ..grant }
     }
 
@@ -29,8 +51,12 @@ impl Grant {
         key.public().verifies(PURPOSE, self.message(binding).as_ref(), &self.signature)
     }
 
+    pub fn reference(&self) -> String {
+        format!("approval:{:.24}", Digest::of(&self.signature).to_string())
+    }
+
     fn message(&self, binding: Digest) -> Digest {
-        Digest::of_parts([&binding.to_string(), &self.approver, &self.via, &self.granted_at.to_string()])
+        Digest::of(Json::of(&(binding, &self.approver, &self.via, &self.key, self.granted_at)).bytes())
     }
 }
 

@@ -5,8 +5,8 @@ use arbora_kernel::{Error, Json, Kind, Object, text};
 
 use crate::{
     APPROVE, Approvals,
-    approvals::{Decision, denied},
-    plan::State,
+    action::Decision,
+    plan::{Plan, State},
 };
 
 const KEY: &str = "arbora_approval";
@@ -21,7 +21,7 @@ impl Approvals {
         let (Some(peer), Some(plan_ref)) = (call.peer(), refusal.detail::<String>("plan_ref")) else {
             return Err(refusal);
         };
-        if !may_approve || arguments.bytes().len() > MOST_SHOWN_BYTES {
+        if !may_approve || self.needs_signature(caller) || arguments.bytes().len() > MOST_SHOWN_BYTES {
             return Err(refusal);
         }
         let target = text::printable(&call.target().resource.id);
@@ -41,9 +41,9 @@ impl Approvals {
         };
         let answer = tokio::select! {
             biased;
-            () = elsewhere => return match self.referred(&plan_ref).await?.map(|stored| stored.record.state) {
-                Some(State::Denied) => Err(denied(&plan_ref)),
-                Some(State::Approved { .. }) => Ok(()),
+            () = elsewhere => return match self.referred(&plan_ref).await?.map(|stored| stored.record) {
+                Some(plan) if plan.state == State::Denied => Err(plan.denial()),
+                Some(Plan { state: State::Approved { .. }, .. }) => Ok(()),
                 _ => Err(refusal),
             },
             answers = peer.ask(vec![question]) => answers.map(|answers| answers.object(KEY)).unwrap_or_default(),
@@ -53,11 +53,7 @@ impl Approvals {
             Some("decline") => Decision::Deny,
             _ => return Err(refusal),
         };
-        let stored = self.decidable(call, &plan_ref).await?;
-        if stored.record.state == State::Denied {
-            return Err(denied(&plan_ref));
-        }
-        self.decide(call, stored, decision, "elicitation").await?;
-        if decision == Decision::Deny { Err(denied(&plan_ref)) } else { Ok(()) }
+        let plan = self.rule_on_plan(call, &plan_ref, "elicitation", decision).await?;
+        if plan.state == State::Denied { Err(plan.denial()) } else { Ok(()) }
     }
 }

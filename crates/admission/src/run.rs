@@ -6,7 +6,9 @@ use arbora_kernel::{Caller, Code, Error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionSpace, ContextPolicy, Decider, HarnessAnswer, HarnessConfig, HarnessQuestion, Priority};
+use crate::{
+    ActionSpace, Ceiling, ContextPolicy, Decider, HarnessAnswer, HarnessConfig, HarnessQuestion, Priority,
+};
 
 const PURPOSE: &str = "run-envelope";
 const QUESTION: &str = "Decider.HarnessConfig";
@@ -42,12 +44,13 @@ fn refuse<T>(reason: Reason, provenance: impl Into<String>, why: &'static str) -
     Err(Refusal { reason, provenance: provenance.into(), why })
 }
 
-/// What routing chose. Only the budget can come from the caller.
+/// What routing chose. Only the budget and the ceiling can come from the caller, and they only narrow.
 pub struct Routed<'a> {
     pub task_id: &'a str,
     pub task_class: &'a str,
     pub model_profile_ref: &'a str,
     pub context_budget_tokens: Option<u64>,
+    pub ceiling: Ceiling,
 }
 
 /// An admitted run.
@@ -84,6 +87,7 @@ impl Admission {
             model_profile_ref: routed.model_profile_ref.into(),
             context_budget_tokens,
             priority: Priority::of(viewer.caller.kind),
+            ceiling: routed.ceiling,
         };
         let answer = match decider.harness_config(viewer, &question).await {
             Ok(HarnessAnswer::Committed(answer)) => answer,
@@ -112,6 +116,7 @@ impl Admission {
         let Some(allowed_tool_subset) = answer.action_space else {
             return refuse(Reason::EgAssembleUnavailable, record, "no set of tools fits the context budget");
         };
+        let harness_config = question.ceiling.lower(harness_config);
         Ok(Self { question, harness_config, allowed_tool_subset, provenance: answer.record_id })
     }
 

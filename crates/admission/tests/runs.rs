@@ -42,6 +42,14 @@ impl Decider for Scripted {
             action_space: Some(tools()),
         })
     }
+
+    async fn tool_action(&self, _: &admission::ActionQuestion) -> Result<admission::ActionAnswer, Error> {
+        unreachable!("admitting a run asks one question")
+    }
+
+    async fn held_item(&self, _: &admission::Item, _: &Json) -> Result<admission::ItemAnswer, Error> {
+        unreachable!("admitting a run asks one question")
+    }
 }
 
 fn tools() -> ActionSpace {

@@ -5,13 +5,15 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use a2a_core::{Agent, BUDGET, Intake, Ledger, Message, PROFILE, Profile, Run, Stop, Tasks};
-use admission::{Admission, Decider, Routed};
+use a2a_core::{
+    Agent, BUDGET, Budget, Delegation, Intake, Ledger, Message, PROFILE, Profile, RUN, Run, Stop, Tasks,
+};
+use admission::{Admission, Approvals, Ceiling, Decider, Routed};
 use arbora_durable::Base;
 use arbora_invoke::{Surface, Viewer, async_trait};
-use arbora_kernel::{Caller, Code, Error, Json, Object, store::StoreError};
+use arbora_kernel::{Caller, Code, Error, Json, Object, store::StoreError, text::shorten};
 use arc_swap::ArcSwap;
-use fleet_runtime::Fleet;
+use fleet_runtime::{Fleet, exposed_name};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -19,10 +21,13 @@ use crate::{
     context::{Memory, function_tokens, input_tokens, turn_tokens},
     decider::EmbeddedDecider,
     input,
+    roster::serves,
     runner::{Runner, Setup},
     tools::{DISCOVERY, Toolset},
     usage,
 };
+
+const COLLEAGUES: &str = "You can give work to these agents, by name:";
 
 /// What a run stores besides its events.
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,27 +41,37 @@ pub(crate) struct Checkpoint {
     pub worked_ms: u64,
     /// Absent until its first turn has read its context.
     pub memory: Option<Memory>,
+    /// The agent's when the run started, so that no reload lets its output out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checklist: Vec<String>,
+    /// The item that holds its answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<String>,
 }
+
+type Declared = BTreeMap<Arc<str>, Arc<dyn Agent>>;
 
 /// The agents that a model drives.
 pub struct Agents {
     pub(crate) base: Base,
     pub(crate) roster: ArcSwap<Roster>,
+    pub(crate) approvals: Arc<Approvals>,
     fleet: Arc<Fleet>,
     tasks: Weak<Tasks>,
 }
 
 impl Agents {
-    pub fn new(base: Base, fleet: Arc<Fleet>, tasks: &Arc<Tasks>) -> Arc<Self> {
-        Arc::new(Self { base, roster: ArcSwap::default(), fleet, tasks: Arc::downgrade(tasks) })
+    pub fn new(base: Base, fleet: Arc<Fleet>, tasks: &Arc<Tasks>, approvals: Arc<Approvals>) -> Arc<Self> {
+        Arc::new(Self { base, roster: ArcSwap::default(), approvals, fleet, tasks: Arc::downgrade(tasks) })
     }
 
-    /// Gives the roster's agents, for [`a2a_core::Settings`]. `decider` wraps or replaces the embedded one.
+    /// Gives the roster's agents, for [`a2a_core::Settings`], and the decider, for [`admission::Settings`].
+    /// `decider` wraps or replaces the embedded one.
     pub fn configure(
         self: &Arc<Self>,
         roster: Roster,
         decider: impl FnOnce(Arc<dyn Decider>) -> Arc<dyn Decider>,
-    ) -> BTreeMap<Arc<str>, Arc<dyn Agent>> {
+    ) -> (Declared, Arc<dyn Decider>) {
         let (roster, base, fleet, tasks) =
             (Arc::new(roster), self.base.clone(), self.fleet.clone(), self.tasks.clone());
         let decider = decider(Arc::new(EmbeddedDecider { base, roster: roster.clone(), fleet, tasks }));
@@ -67,7 +82,7 @@ impl Agents {
                 ModelAgent { agents, roster, decider, name: name.clone(), declared: declared.clone() };
             (name.as_str().into(), Arc::new(agent) as Arc<dyn Agent>)
         };
-        roster.agents.iter().map(agent).collect()
+        (roster.agents.iter().map(agent).collect(), decider)
     }
 
     /// Deletes old records of usage.
@@ -113,15 +128,35 @@ impl ModelAgent {
         let gone = || {
             Error::new(Code::ModelNotConfigured, format!("the agent no longer has the model profile {name}"))
         };
-        let (model, pipeline) = (profile.ok_or_else(gone)?.1.model(name)?, self.agents.tasks()?.pipeline());
-        let tools =
-            Toolset::new(&admission.allowed_tool_subset, viewer, pipeline.registry(), &self.agents.fleet)?;
-        let told = [self.declared.instructions.trim(), if tools.is_discovering() { DISCOVERY } else { "" }];
+        let (model, tasks) = (profile.ok_or_else(gone)?.1.model(name)?, self.agents.tasks()?);
+        let tools = Toolset::new(
+            &admission.allowed_tool_subset,
+            viewer,
+            tasks.pipeline().registry(),
+            &self.agents.fleet,
+        )?;
+        let guide = match tools.functions.iter().any(|function| function.name == exposed_name(RUN)) {
+            true => tasks
+                .profiles_for(&viewer.caller)
+                .iter()
+                .fold(COLLEAGUES.to_owned(), |text, (name, profile)| {
+                    format!("{text}\n- {name}: {}", shorten(&profile.description, 200))
+                }),
+            false => if tools.is_discovering() { DISCOVERY } else { "" }.into(),
+        };
+        let told = [self.declared.instructions.trim(), &guide];
+        let critic = self.declared.critic.as_ref().unwrap_or(name);
+        let critic = self
+            .roster
+            .models
+            .get(critic)
+            .filter(|profile| serves(&profile.tenants, &viewer.caller))
+            .and_then(|profile| Some((critic.clone(), profile.model.clone().ok()?)));
         let system = Some(told.join("\n\n").trim().to_owned())
             .filter(|text| !text.is_empty())
             .map(crate::Turn::System);
         let fixed = system.as_ref().map_or(0, turn_tokens) + function_tokens(&tools.functions);
-        Ok(Setup { model, tools, system, fixed, admission })
+        Ok(Setup { model, critic, tools, system, fixed, admission })
     }
 }
 
@@ -141,7 +176,10 @@ impl Agent for ModelAgent {
         // Protobuf peers send every number as a double.
         let asked = wishes.get(BUDGET).map(|tokens| tokens.decode::<f64>().ok().map(|tokens| tokens as u64));
         let budget = asked.unwrap_or(Some(u64::MAX)).map(|tokens| tokens.min(profile.context_tokens));
+        let Budget { max_steps, max_tokens, max_seconds } = Delegation::of(message)?.budget;
+        let [max_tokens, max_seconds] = [max_tokens, max_seconds].map(|most| most.map(|most| most as u64));
         let routed = Routed {
+            ceiling: Ceiling { max_steps: max_steps.map(|most| most as u32), max_tokens, max_seconds },
             task_id: &message.task_id,
             task_class: &self.name,
             model_profile_ref: name,
@@ -164,14 +202,21 @@ impl Agent for ModelAgent {
         preferred.inspect(|preferred| {
             metadata.set("arboraModelPreferenceHonoured", Json::of(&(preferred == name)))
         });
-        let checkpoint =
-            Checkpoint { envelope, steps: 0, usage: Usage::default(), worked_ms: 0, memory: None };
+        let checkpoint = Checkpoint {
+            envelope,
+            steps: 0,
+            usage: Usage::default(),
+            worked_ms: 0,
+            memory: None,
+            checklist: self.declared.checklist.clone(),
+            held: None,
+        };
         Ok(Intake::Task { metadata, checkpoint: Some(Json::of(&checkpoint)) })
     }
 
     async fn run(&self, run: &Run) -> Result<(), Stop> {
         let (checkpoint, admission) = self.agents.admission(run.ledger(), run.caller())?;
-        Runner::resume(&self.agents.base, run, self.setup(&run.viewer(), admission)?, checkpoint)
+        Runner::resume(&self.agents, run, self.setup(&run.viewer(), admission)?, checkpoint)
             .await?
             .run()
             .await

@@ -4,12 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use a2a_core::Tasks;
 use admission::{
-    ActionSpace, Committed, ContextPolicy, Decider, HarnessAnswer, HarnessConfig, HarnessQuestion,
+    ActionAnswer, ActionQuestion, ActionSpace, Committed, ContextPolicy, Decider, HarnessAnswer,
+    HarnessConfig, HarnessQuestion, Item, ItemAnswer, ItemKind, ItemOutcome, Verdict,
 };
 use arbora_durable::Base;
 use arbora_invoke::{Registry, Viewer, async_trait};
 use arbora_kernel::{Digest, Error, Json};
 use fleet_runtime::Fleet;
+use serde::Serialize;
 
 use crate::{
     Declaration, Function, Roster,
@@ -86,13 +88,9 @@ impl Decider for EmbeddedDecider {
             self.roster.models.get(&question.model_profile_ref),
         );
         let (Some(agent), Some(model)) = (agent, model) else {
-            return Ok(HarnessAnswer::Abstained {
-                record_id: format!("embedded:{}", question.digest()),
-                default: "refuse".into(),
-            });
+            return Ok(HarnessAnswer::Abstained { record_id: record(question), default: "refuse".into() });
         };
-        let budget = question.context_budget_tokens;
-        let input_tokens = budget - model.max_output_tokens.unwrap_or(budget / 4).min(budget / 2);
+        let input_tokens = model.input_tokens(question.context_budget_tokens);
         let harness_config = HarnessConfig {
             context_policy: if agent.summarize {
                 ContextPolicy::Summarize
@@ -106,17 +104,54 @@ impl Decider for EmbeddedDecider {
             max_tokens: agent.max_tokens,
             max_seconds: agent.max_seconds,
         };
-        let action_space = self
-            .action_space(viewer, agent, input_tokens.saturating_sub(tokens(&agent.instructions)))
-            .await?;
-        let record =
-            Digest::of(Json::of(&(question, &harness_config, &action_space, viewer.policy_digest())).bytes());
+        let room = input_tokens.saturating_sub(tokens(&agent.instructions));
+        let action_space = match question.ceiling.max_steps {
+            // It could never read a call's result.
+            Some(..2) => Some(ActionSpace::Tools(Vec::new())),
+            _ => self.action_space(viewer, agent, room).await?,
+        };
         Ok(HarnessAnswer::Committed(Committed {
-            record_id: format!("embedded:{record}"),
+            record_id: record(&(question, &harness_config, &action_space, viewer.policy_digest())),
             question: question.digest(),
             expires_at: self.base.clock.after(FRESH),
             harness_config: Some(harness_config),
             action_space,
         }))
     }
+
+    /// It has no evidence but the person's approval, so it admits whatever the configuration does not rule out.
+    async fn tool_action(&self, question: &ActionQuestion) -> Result<ActionAnswer, Error> {
+        let is_denied = self.roster.thresholds.deny_marked.contains(&question.action_class);
+        let verdict = if is_denied { Verdict::Deny } else { Verdict::Admit };
+        let decision_ref =
+            record(&(&question.pending_call_id, question.params_digest, &question.approver, verdict));
+        Ok(ActionAnswer::Decided { verdict, decision_ref })
+    }
+
+    /// An output stands or falls with its latest critique. A program is left to the thresholds.
+    async fn held_item(&self, item: &Item, content: &Json) -> Result<ItemAnswer, Error> {
+        let content_digest = Digest::of(content.bytes());
+        let critique = item.verifications.iter().rfind(|it| it.content_digest == content_digest);
+        let critique = critique.filter(|it| it.answers.len() == item.checklist.len());
+        let outcome = match (item.item_kind, critique) {
+            (ItemKind::StoredRunProgram, _) => ItemOutcome::Admitted,
+            (_, None) => ItemOutcome::Abstained,
+            (_, Some(critique)) if critique.passed => ItemOutcome::Admitted,
+            (_, Some(_)) => ItemOutcome::Rejected,
+        };
+        let verification_ref = critique.map(|critique| critique.verification_ref.clone());
+        let verdict_ref = record(&(&item.item_ref, content_digest, &verification_ref, outcome));
+        Ok(ItemAnswer {
+            outcome,
+            verdict_ref,
+            content_digest,
+            verification_ref,
+            policy: self.roster.thresholds.programs,
+        })
+    }
+}
+
+/// Names a decision by what it rests on.
+fn record(grounds: &impl Serialize) -> String {
+    format!("embedded:{}", Digest::of(Json::of(grounds).bytes()))
 }

@@ -1,4 +1,4 @@
-//! What can be read of runs, models and usage.
+//! Runs, models, usage and scripts as operations.
 
 mod models;
 mod runs;
@@ -7,10 +7,15 @@ use std::sync::Arc;
 
 use arbora_invoke::Registry;
 
-use crate::Agents;
+use crate::{
+    Agents,
+    scripts::{program, rlm},
+};
 
 pub fn register(registry: &mut Registry, agents: &Arc<Agents>) {
     let on = || agents.clone();
     registry.add(runs::Get(on())).add(runs::CurrentPlan(on())).add(runs::ExecutionGraph(on()));
     registry.add(models::List(on())).add(models::ReadUsage(on()));
+    registry.add(program::Record(on())).add(program::List(on())).add(program::Retire(on()));
+    registry.add(program::Start(on())).add(rlm::Start(on()));
 }

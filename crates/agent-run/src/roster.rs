@@ -6,6 +6,8 @@ use std::{
 };
 
 use a2a_core::{Profile, Skill};
+use admission::ProgramPolicy;
+use arbora_invoke::ActionClass;
 use arbora_kernel::{Caller, Code, Error};
 use fleet_runtime::Globs;
 
@@ -34,6 +36,10 @@ pub struct Declaration {
     pub max_tokens: u64,
     pub max_seconds: u64,
     pub summarize: bool,
+    /// With any question, its answers are held.
+    pub checklist: Vec<String>,
+    /// The profile that answers the checklist, if not the run's own.
+    pub critic: Option<String>,
     pub tenants: Option<BTreeSet<String>>,
 }
 
@@ -50,15 +56,26 @@ impl Declaration {
             max_tokens: 1_000_000,
             max_seconds: 1800,
             summarize: false,
+            checklist: Vec::new(),
+            critic: None,
             tenants: None,
         }
     }
+}
+
+/// What the embedded decider holds approvals to.
+#[derive(Default)]
+pub struct Thresholds {
+    /// What a marked run may not do, even if a person approves.
+    pub deny_marked: Vec<ActionClass>,
+    pub programs: Option<ProgramPolicy>,
 }
 
 #[derive(Default)]
 pub struct Roster {
     pub models: BTreeMap<String, ModelProfile>,
     pub agents: BTreeMap<String, Arc<Declaration>>,
+    pub thresholds: Thresholds,
 }
 
 pub(crate) fn serves(tenants: &Option<BTreeSet<String>>, caller: &Caller) -> bool {
@@ -114,6 +131,11 @@ impl Roster {
 }
 
 impl ModelProfile {
+    /// What a prompt may hold of a budget. The rest is for the answer.
+    pub(crate) fn input_tokens(&self, budget: u64) -> u64 {
+        budget - self.max_output_tokens.unwrap_or(budget / 4).min(budget / 2)
+    }
+
     pub(crate) fn model(&self, name: &str) -> Result<Arc<dyn Model>, Error> {
         let unusable = |why| {
             Error::new(Code::ModelNotConfigured, format!("the model profile {name} cannot be used: {why}"))

@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use a2a_core::testing::{Rig, layers};
+use admission::Approvals;
 use agent_run::{Agents, Completion, Declaration, Model, ModelProfile, Prompt, Roster, ToolCall, Turn};
 use arbora_invoke::async_trait;
 use arbora_kernel::{Error, store::StoreError};
@@ -63,10 +64,12 @@ async fn the_model_runner_keeps_to_the_layers() {
         let roster = Roster {
             models: [("default".into(), profile)].into(),
             agents: [("fleet".into(), agent.into())].into(),
+            ..Roster::default()
         };
         let fleet = Fleet::new(rig.base.clone(), Arc::new(NoServers), Arc::new(NoServers));
-        Agents::new(rig.base.clone(), fleet, &rig.tasks).configure(roster, |embedded| embedded)["fleet"]
-            .clone()
+        let agents =
+            Agents::new(rig.base.clone(), fleet, &rig.tasks, Approvals::new(rig.base.clone()).into());
+        agents.configure(roster, |embedded| embedded).0["fleet"].clone()
     })
     .await;
 }

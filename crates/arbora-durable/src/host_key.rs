@@ -11,10 +11,10 @@ pub struct HostKey {
     mac: Hmac<Sha256>,
 }
 
-/// A key with one purpose, for a format that fixes the bytes to sign and so cannot name the purpose in them.
-pub struct PurposeKey(SigningKey);
+/// Signs exactly what it is given, for a format that fixes the bytes to sign.
+pub struct PlainKey(SigningKey);
 
-/// Checks what a host signed.
+/// Checks what a host or a person signed.
 #[derive(Clone, Copy)]
 pub struct PublicKey(VerifyingKey);
 
@@ -29,9 +29,9 @@ impl HostKey {
         PublicKey(self.signing.verifying_key())
     }
 
-    pub fn for_purpose(&self, purpose: &str) -> PurposeKey {
-        let seed = Digest::of_parts([b"arbora.key", purpose.as_bytes(), self.signing.as_bytes()]);
-        PurposeKey(SigningKey::from_bytes(&seed.0))
+    /// The key that the host publishes, for cards and attestations.
+    pub fn published(&self) -> PlainKey {
+        PlainKey::from_seed(Digest::of_parts([b"arbora.key.published".as_slice(), self.signing.as_bytes()]).0)
     }
 
     /// A digest that only this host can compute, so that a short secret cannot be guessed from it.
@@ -58,7 +58,11 @@ impl HostKey {
     }
 }
 
-impl PurposeKey {
+impl PlainKey {
+    pub fn from_seed(seed: [u8; 32]) -> Self {
+        Self(SigningKey::from_bytes(&seed))
+    }
+
     /// The Ed25519 public key, in base64url.
     pub fn public(&self) -> String {
         BASE64.encode(self.0.verifying_key())
@@ -72,7 +76,7 @@ impl PurposeKey {
 
 impl PublicKey {
     pub fn decode(text: &str) -> Option<Self> {
-        VerifyingKey::try_from(&BASE64.decode(text).ok()?[..]).ok().map(Self)
+        VerifyingKey::try_from(&BASE64.decode(text).ok()?[..]).ok().filter(|key| !key.is_weak()).map(Self)
     }
 
     pub fn encode(&self) -> String {
@@ -80,9 +84,12 @@ impl PublicKey {
     }
 
     pub fn verifies(&self, purpose: &str, message: &[u8], signature: &str) -> bool {
+        self.verifies_exactly(&purposed(purpose, message), signature)
+    }
+
+    pub fn verifies_exactly(&self, message: &[u8], signature: &str) -> bool {
         let signature = BASE64.decode(signature).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
-        signature
-            .is_some_and(|signature| self.0.verify_strict(&purposed(purpose, message), &signature).is_ok())
+        signature.is_some_and(|signature| self.0.verify_strict(message, &signature).is_ok())
     }
 }
 

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use arbora_kernel::{Clock, Entropy, Store};
 pub use expiry::{expire, sweep};
-pub use host_key::{HostKey, PublicKey, PurposeKey};
+pub use host_key::{HostKey, PlainKey, PublicKey};
 pub use in_use::InUse;
 pub use lease::{Cause, Lease};
 pub use outbox::{Backoff, Courier, Outbox, Setback};

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use arbora_kernel::{Caller, Json};
 use serde::{Deserialize, Serialize};
 
-use crate::{Peer, Subset, Verb, Work};
+use crate::{Mark, Peer, Subset, Verb, Work};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -37,7 +37,9 @@ pub struct Call {
     pub peer: Option<Arc<dyn Peer>>,
     /// The task that makes the call.
     pub work: Option<Arc<dyn Work>>,
-    pub subset: Option<Arc<dyn Subset>>,
+    pub subset: Subset,
+    /// Set if whatever chose the call had read untrusted content.
+    pub mark: Option<Arc<Mark>>,
 }
 
 impl Call {
@@ -52,7 +54,8 @@ impl Call {
             plan_ref: None,
             peer: None,
             work: None,
-            subset: None,
+            subset: Subset::default(),
+            mark: None,
         }
     }
 }

@@ -31,10 +31,13 @@ pub trait Confirmer: Send + Sync + 'static {
     /// Puts a refused call to the person at the client, if they can approve it. Otherwise returns `refusal`.
     async fn ask_in_place(&self, call: &Admitted, refusal: Error) -> Result<(), Error>;
 
-    /// Whether this plan still waits for a person.
+    /// Whether text has the form of a plan's reference, and so is no secret.
+    fn is_reference(&self, text: &str) -> bool;
+
+    /// Whether this plan or held item still waits for a person.
     async fn is_pending(&self, plan_ref: &str) -> Result<bool, StoreError>;
 
-    /// The writes that remove the plan of a task which has ended.
+    /// The writes that remove the plan or held item of a task which has ended.
     fn withdraw(&self, plan_ref: &str) -> Batch;
 }
 
@@ -53,6 +56,10 @@ impl Confirmer for Unattended {
 
     async fn ask_in_place(&self, _: &Admitted, refusal: Error) -> Result<(), Error> {
         Err(refusal)
+    }
+
+    fn is_reference(&self, _: &str) -> bool {
+        false
     }
 
     async fn is_pending(&self, _: &str) -> Result<bool, StoreError> {

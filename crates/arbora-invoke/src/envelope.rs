@@ -1,7 +1,11 @@
+use std::sync::Arc;
+
 use arbora_kernel::{Digest, Error, Json, Object};
 
+use crate::Target;
+
 /// The answer to a call, on any surface.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Outcome {
     pub request_id: String,
     pub registry_digest: Digest,
@@ -12,6 +16,8 @@ pub struct Outcome {
     pub relayed: bool,
     /// The outcome is that of an earlier call with the same key or plan.
     pub replayed: bool,
+    /// What answered. None if the pipeline refused the call.
+    pub reached: Option<Arc<Target>>,
 }
 
 impl Outcome {

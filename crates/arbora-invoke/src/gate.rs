@@ -9,7 +9,7 @@ use arbora_kernel::{
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
-use crate::{Principals, Registered, Spec, Surface, Target};
+use crate::{Principals, Registered, Spec, Subset, Surface, Target};
 
 const CACHED_VERDICTS: usize = 100_000;
 
@@ -53,18 +53,13 @@ impl Gate {
     }
 }
 
-/// The only operations and tools that a run may use. The rest answer as if they did not exist.
-pub trait Subset: Send + Sync + 'static {
-    fn allows(&self, resource: &Resource) -> bool;
-}
-
 /// A caller on a surface, under the policy that held when its request came.
 #[derive(Clone)]
 pub struct Viewer {
     pub caller: Arc<Caller>,
     pub surface: Surface,
     pub(crate) gate: Arc<Gate>,
-    pub(crate) subset: Option<Arc<dyn Subset>>,
+    pub subset: Subset,
 }
 
 impl Viewer {
@@ -74,11 +69,7 @@ impl Viewer {
 
     pub fn may(&self, action: Action, resource: &Resource, effect: Effect) -> Result<bool, Error> {
         let query = Query { caller: &self.caller, action, resource, effect, arguments: None };
-        Ok(self.reaches(resource) && self.gate.decide(&query)?.is_none_or(|verdict| verdict.allowed))
-    }
-
-    fn reaches(&self, resource: &Resource) -> bool {
-        self.subset.as_ref().is_none_or(|subset| subset.allows(resource))
+        Ok(self.subset.allows(resource) && self.gate.decide(&query)?.is_none_or(|verdict| verdict.allowed))
     }
 
     pub fn sees(&self, target: &Target) -> Result<bool, Error> {
@@ -123,7 +114,7 @@ impl Viewer {
     }
 
     pub(crate) fn sees_op(&self, op: &Registered) -> Result<bool, Error> {
-        Ok(self.reaches(&op.target.resource)
+        Ok(self.subset.allows(&op.target.resource)
             && self.judge_op(op, Action::Discover, None)?.is_none_or(|verdict| verdict.allowed))
     }
 

@@ -120,6 +120,7 @@ impl OpenEffect {
             result_digest: None,
             reference: None,
             consent: None,
+            evidence: None,
         }
     }
 

@@ -15,7 +15,7 @@ use arbora_durable::{Base, InUse};
 use arbora_kernel::{
     Caller, Code, Effect, Error, Identity, Object, Timestamp,
     policy::{Action, PermitAll, Policy, Resource},
-    store::{Batch, StoreError},
+    store::StoreError,
 };
 use arc_swap::ArcSwap;
 pub use permit::{Admitted, Permit};
@@ -23,7 +23,7 @@ use tokio::sync::{Mutex, broadcast};
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    Call, Confirmer, Failure, Hold, Outcome, Registry, Routing, Surface, Viewer,
+    Call, Confirmer, Failure, Outcome, Registry, Routing, Subset, Surface, Viewer,
     audit::{Audit, Event, Record},
     gate::Gate,
     ledger::Ledger,
@@ -36,7 +36,7 @@ pub struct Pipeline {
     pub(crate) base: Base,
     registry: Registry,
     gate: ArcSwap<Gate>,
-    pub(crate) confirmer: Arc<dyn Confirmer>,
+    confirmer: Arc<dyn Confirmer>,
     audit: Audit,
     pub(crate) ledger: Ledger,
     rate: RateLimit,
@@ -88,7 +88,7 @@ impl Pipeline {
     }
 
     pub fn viewer(&self, caller: Arc<Caller>, surface: Surface) -> Viewer {
-        Viewer { caller, surface, gate: self.gate.load_full(), subset: None }
+        Viewer { caller, surface, gate: self.gate.load_full(), subset: Subset::default() }
     }
 
     /// Whether the policy and the audit writer are up, as any call needs them to be.
@@ -129,7 +129,11 @@ impl Pipeline {
             // A flood of these is not recorded, or it could fill the log.
             Err(error) => (Err(error), false),
             Ok(()) => self.run(&call, &request_id, &mut progress).await.unwrap_or_else(|refusal| {
-                self.audit.note(&progress.record(&call, &request_id, now, refusal.code));
+                let plan_ref = refusal.detail::<String>("plan_ref").or_else(|| call.plan_ref.clone());
+                let reference = plan_ref.as_deref().filter(|text| self.confirmer.is_reference(text));
+                self.audit
+                    .note(&Record { reference, ..progress.record(&call, &request_id, now, refusal.code) });
+                progress.target = None;
                 (Err(refusal), false)
             }),
         };
@@ -142,6 +146,7 @@ impl Pipeline {
             result,
             relayed,
             replayed,
+            reached: progress.target,
         }
     }
 
@@ -187,24 +192,23 @@ impl Pipeline {
         self.rate.spend(caller, self.base.clock.now()).inspect_err(|refusal| self.count(Some(refusal)))
     }
 
-    /// Names each plan and effect that a person decides on this host. It only wakes: the store has the truth.
+    /// Names each plan, item and effect that a person decides on this host. It only wakes: the store has the truth.
     pub fn decisions(&self) -> broadcast::Receiver<Arc<str>> {
         self.decisions.subscribe()
     }
 
-    pub async fn is_undecided(&self, tenant: &str, hold: &Hold) -> Result<bool, StoreError> {
-        match hold {
-            Hold::Approval(plan_ref) => self.confirmer.is_pending(plan_ref).await,
-            Hold::Settlement(effect) => self.ledger.is_open(tenant, effect).await,
-        }
+    /// Wakes whatever waits for the thing of this reference.
+    pub fn announce(&self, reference: &str) {
+        self.decisions.send(reference.into()).ok();
     }
 
-    /// The writes that take back the question of a task which has ended. An uncertain effect stays.
-    pub fn withdraw(&self, hold: &Hold) -> Batch {
-        match hold {
-            Hold::Approval(plan_ref) => self.confirmer.withdraw(plan_ref),
-            Hold::Settlement(_) => Batch::default(),
-        }
+    pub fn confirmer(&self) -> &dyn Confirmer {
+        &*self.confirmer
+    }
+
+    /// Whether a write still has no known outcome.
+    pub async fn is_unsettled(&self, tenant: &str, effect: &str) -> Result<bool, StoreError> {
+        self.ledger.is_open(tenant, effect).await
     }
 
     /// How many calls have ended with each code, or with `ok`.
@@ -215,14 +219,20 @@ impl Pipeline {
 
     /// The answer to a request that a surface refused before it became a call.
     pub fn refusal(&self, op: &str, error: Error) -> Outcome {
+        self.answer(op, Err(error))
+    }
+
+    /// A result in the form of a call's.
+    pub fn answer(&self, op: &str, result: Result<Object, Error>) -> Outcome {
         let (request_id, registry_digest) = (self.base.entropy.hex(12), self.registry.digest());
         Outcome {
             request_id,
             registry_digest,
             op: op.into(),
-            result: Err(error),
+            result,
             relayed: false,
             replayed: false,
+            reached: None,
         }
     }
 
@@ -240,6 +250,9 @@ impl Pipeline {
             }
         };
         if !admitted.needs_reservation() {
+            if admitted.mark().is_some() {
+                Box::pin(self.consent_to_atomic(call, &admitted)).await?;
+            }
             let work = async { admitted.dispatch().await.map_err(Failure::into_error) };
             return Ok((self.noted(&admitted, work, outcome_name).await, false));
         }

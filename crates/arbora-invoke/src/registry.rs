@@ -69,8 +69,14 @@ impl Registry {
         assert!(!spec.atomic || spec.confirm == Confirm::None, "{} is atomic, and needs confirming", spec.id);
         let (params_schema, result_schema) = (Self::schema::<Params>(), Self::schema::<Output>());
         let fingerprint = Digest::of_value(json!([spec, params_schema, result_schema]));
-        let target =
-            Target::new(Resource::op(spec.id), spec.effect, spec.confirm, fingerprint, params_schema.clone());
+        let target = Target::new(
+            Resource::op(spec.id),
+            spec.effect,
+            spec.confirm,
+            spec.exposure,
+            fingerprint,
+            params_schema.clone(),
+        );
         let registered =
             Registered { spec, params_schema, result_schema, secret_result, target: target.into(), dispatch };
         let taken = self.operations.insert(spec.id, registered.into()).is_some();

@@ -2,6 +2,8 @@ use arbora_kernel::Effect;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{ActionClass, Exposure};
+
 /// The MCP tool that carries an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -71,9 +73,11 @@ pub struct Spec {
     /// forbids it by name.
     pub carrier: bool,
     /// Its whole effect is one [`commit`](crate::Admitted::commit), so it needs no reservation and is never
-    /// uncertain. It answers for its own idempotency key, and cannot need confirming.
+    /// uncertain. It answers for its own idempotency key, and needs confirming only in a marked run.
     #[serde(skip)]
     pub atomic: bool,
+    #[serde(skip)]
+    pub exposure: Exposure,
 }
 
 impl Spec {
@@ -89,11 +93,13 @@ impl Spec {
             administrative: false,
             carrier: false,
             atomic: false,
+            exposure: Exposure::of(Effect::Read, false, false),
         }
     }
 
     pub const fn write(id: &'static str, verb: Verb, summary: &'static str) -> Self {
-        Self { effect: Effect::Write, ..Self::read(id, verb, summary) }
+        let (effect, exposure) = (Effect::Write, Exposure::of(Effect::Write, false, false));
+        Self { effect, exposure, ..Self::read(id, verb, summary) }
     }
 
     pub const fn scope(self, scope: &'static str) -> Self {
@@ -110,6 +116,16 @@ impl Spec {
 
     pub const fn atomic(self) -> Self {
         Self { atomic: true, ..self }
+    }
+
+    /// In a marked run, it needs approval as an action of this class. A write is a privileged call already.
+    pub const fn class(self, class: ActionClass) -> Self {
+        Self { exposure: Exposure { class: Some(class), ..self.exposure }, ..self }
+    }
+
+    /// Its results hold outsiders' text, and mark the run that reads them.
+    pub const fn untrusted(self) -> Self {
+        Self { exposure: Exposure { untrusted: true, ..self.exposure }, ..self }
     }
 
     pub const fn carrier(self) -> Self {

@@ -3,7 +3,7 @@ use std::sync::OnceLock;
 use arbora_kernel::{Arguments, Digest, Effect, Error, Json, policy::Resource};
 use jsonschema::Validator;
 
-use crate::Confirm;
+use crate::{Confirm, Exposure};
 
 const MOST_PROBLEMS: usize = 5;
 
@@ -12,6 +12,7 @@ pub struct Target {
     pub resource: Resource,
     pub effect: Effect,
     pub confirm: Confirm,
+    pub exposure: Exposure,
     /// Changes with the definition, and so voids the plans and grants that were bound to it.
     pub fingerprint: Digest,
     pub schema: Json,
@@ -23,10 +24,11 @@ impl Target {
         resource: Resource,
         effect: Effect,
         confirm: Confirm,
+        exposure: Exposure,
         fingerprint: Digest,
         schema: Json,
     ) -> Self {
-        Self { resource, effect, confirm, fingerprint, schema, validator: OnceLock::new() }
+        Self { resource, effect, confirm, exposure, fingerprint, schema, validator: OnceLock::new() }
     }
 
     /// Why arguments are not validated, if the schema does not compile.

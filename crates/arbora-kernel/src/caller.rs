@@ -3,7 +3,7 @@ use std::{collections::BTreeSet, ops::Deref};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Timestamp};
+use crate::{Digest, Error, Timestamp, limits::NAME_BYTES};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -49,6 +49,17 @@ impl Identity {
             kind: Kind::Agent,
             scopes: Self::DEFAULT_SCOPES.map(String::from).into(),
             groups: BTreeSet::new(),
+        }
+    }
+
+    pub fn check_names(&self) -> Result<(), Error> {
+        let bad =
+            |name: &&String| name.is_empty() || name.len() > NAME_BYTES || name.contains(char::is_control);
+        match [&self.principal, &self.tenant].iter().any(bad) {
+            true => Err(Error::invalid(format!(
+                "a principal and a tenant are 1 to {NAME_BYTES} bytes of printable text"
+            ))),
+            false => Ok(()),
         }
     }
 }

@@ -86,6 +86,10 @@ impl Resource {
         Self { class: Class::Server, id: name.clone(), server: None }
     }
 
+    pub fn is_callable(&self) -> bool {
+        matches!(self.class, Class::Op | Class::Tool)
+    }
+
     pub fn offered(class: Class, server: &Arc<str>, name: &str) -> Self {
         Self { class, id: format!("{server}/{name}").into(), server: Some(server.clone()) }
     }

@@ -1,6 +1,6 @@
 use std::sync::{Arc, OnceLock};
 
-use arbora_invoke::{Confirm, Target};
+use arbora_invoke::{Confirm, Exposure, Target};
 use arbora_kernel::{
     Digest, Effect, Json, Object,
     policy::{Class, Resource},
@@ -19,6 +19,9 @@ pub trait ToolRules {
 
     /// Beats the tool's annotations.
     fn effect_of(&self, tool: &str) -> Option<Effect>;
+
+    /// `open_world` is what the tool says of itself.
+    fn exposure(&self, tool: &str, effect: Effect, open_world: bool) -> Exposure;
 }
 
 pub struct Unconfigured;
@@ -30,6 +33,10 @@ impl ToolRules for Unconfigured {
 
     fn effect_of(&self, _: &str) -> Option<Effect> {
         None
+    }
+
+    fn exposure(&self, _: &str, effect: Effect, open_world: bool) -> Exposure {
+        Exposure::of(effect, open_world, true)
     }
 }
 
@@ -78,8 +85,9 @@ impl Catalog {
         let tool = |(definition, fingerprint): (&Json, Digest)| {
             let definition = Object::split(definition);
             let name = definition.string("name").filter(|name| !rules.hides(name))?.into_owned();
-            let effect =
-                rules.effect_of(&name).unwrap_or_else(|| classify(&name, &definition.object("annotations")));
+            let annotations = definition.object("annotations");
+            let effect = rules.effect_of(&name).unwrap_or_else(|| classify(&name, &annotations));
+            let open_world = annotations.get("openWorldHint").is_none_or(|hint| hint.bytes() != "false");
             let confirm = if effect == Effect::Destructive { Confirm::Approval } else { Confirm::None };
             let schema =
                 definition.get("inputSchema").cloned().unwrap_or(Json::literal(r#"{"type":"object"}"#));
@@ -88,6 +96,7 @@ impl Catalog {
                 Resource::offered(Class::Tool, server, &name),
                 effect,
                 confirm,
+                rules.exposure(&name, effect, open_world),
                 fingerprint,
                 schema,
             );

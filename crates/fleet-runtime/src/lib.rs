@@ -21,6 +21,7 @@ mod spec;
 mod supervisor;
 mod view;
 
+pub use arbora_invoke::Globs;
 pub use fleet::{Changes, Fleet, Notice};
 pub use fleet_catalog::{Greeting, List, Tool, ToolRules, exposed_name};
 pub use ops::{
@@ -31,7 +32,7 @@ pub use ops::{
 };
 pub use ports::{Definitions, Events, Launcher, Request, ToolServer};
 pub use slot::Subscription;
-pub use spec::{Globs, ServerSpec, Transport};
+pub use spec::{ServerSpec, Transport};
 
 /// The scope that finds and lists.
 pub const DISCOVER: &str = "mcp:discover";

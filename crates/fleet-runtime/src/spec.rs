@@ -5,9 +5,9 @@ use std::{
     time::Duration,
 };
 
+use arbora_invoke::{Exposure, Globs};
 use arbora_kernel::{Digest, Effect, Identity};
 use fleet_catalog::ToolRules;
-use globset::{Glob, GlobSet};
 use secrecy::{ExposeSecret, SecretString};
 
 /// One configured server, with its variables expanded.
@@ -22,6 +22,10 @@ pub struct ServerSpec {
     pub deny: Globs,
     /// Beats a tool's annotations. The first match wins.
     pub effects: Vec<(Globs, Effect)>,
+    /// The tools, prompts and resources whose answers do not mark a run.
+    pub trusted: Globs,
+    /// The reads that send nothing to the outside world, whatever their annotations say.
+    pub closed_world: Globs,
     pub tenants: BTreeSet<String>,
     /// One process or session serves every principal.
     pub shared: bool,
@@ -62,6 +66,8 @@ impl ServerSpec {
             allow: None,
             deny: Globs::default(),
             effects: Vec::new(),
+            trusted: Globs::default(),
+            closed_world: Globs::default(),
             tenants: [Identity::LOCAL_TENANT.to_owned()].into(),
             shared: false,
             start_timeout: Self::START_TIMEOUT,
@@ -87,6 +93,10 @@ impl ToolRules for ServerSpec {
     fn effect_of(&self, tool: &str) -> Option<Effect> {
         self.effects.iter().find(|(globs, _)| globs.matches(tool)).map(|(_, effect)| *effect)
     }
+
+    fn exposure(&self, tool: &str, effect: Effect, open_world: bool) -> Exposure {
+        Exposure::of(effect, open_world && !self.closed_world.matches(tool), !self.trusted.matches(tool))
+    }
 }
 
 impl Transport {
@@ -103,41 +113,5 @@ impl Transport {
         };
         let pairs = pairs.iter().flat_map(|(name, value)| [name, value.expose_secret()]);
         Digest::of_parts([Digest::of_parts(lead), Digest::of_parts(pairs)])
-    }
-}
-
-/// Patterns over tool names.
-#[derive(Clone, Debug, Default)]
-pub struct Globs(GlobSet, Vec<Glob>);
-
-impl Globs {
-    pub fn new<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, globset::Error> {
-        let globs: Result<Vec<Glob>, _> =
-            patterns.into_iter().map(|pattern| Glob::new(pattern.as_ref())).collect();
-        let globs = globs?;
-        Ok(Self(GlobSet::new(&globs)?, globs))
-    }
-
-    /// The patterns that match none of `names`.
-    pub fn unmatched<'a>(&'a self, names: &[String]) -> impl Iterator<Item = &'a str> + use<'a> {
-        let matched: BTreeSet<usize> = names.iter().flat_map(|name| self.0.matches(name)).collect();
-        self.1.iter().enumerate().filter(move |(at, _)| !matched.contains(at)).map(|(_, glob)| glob.glob())
-    }
-
-    pub fn patterns(&self) -> impl Iterator<Item = &str> {
-        self.1.iter().map(Glob::glob)
-    }
-
-    /// False only if no id that starts with `server/` can match.
-    pub(crate) fn may_match_below(&self, server: &str) -> bool {
-        let below = [server, "/"].concat();
-        let literal = self
-            .patterns()
-            .map(|pattern| pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default());
-        literal.into_iter().any(|literal| below.starts_with(literal) || literal.starts_with(&below))
-    }
-
-    pub fn matches(&self, name: &str) -> bool {
-        self.0.is_match(name)
     }
 }

@@ -7,7 +7,7 @@ use arbora_kernel::{Code, Error, Identity, Kind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Claims, Tokens, tokens::check_names};
+use crate::{Claims, Tokens};
 
 const SCOPE: &str = "access:admin";
 
@@ -59,7 +59,7 @@ impl Operation for Create {
             groups: request.groups,
             principal: request.principal,
         };
-        check_names(&identity)?;
+        identity.check_names()?;
         if !caller.is_owner() {
             identity.scopes.iter().try_for_each(|scope| permit.viewer().require_scope(scope))?;
             let widens = identity.tenant != caller.tenant

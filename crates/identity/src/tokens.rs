@@ -3,7 +3,6 @@ use std::{sync::Arc, time::Duration};
 use arbora_durable::{Base, Records, Stored, expire, key, prefix};
 use arbora_kernel::{
     Caller, Code, Credential, Digest, Error, Identity, Timestamp,
-    limits::NAME_BYTES,
     store::{Batch, Expect, StoreError},
 };
 use foldhash::HashMap;
@@ -115,7 +114,7 @@ impl Tokens {
             }
             (None, Some(issuer)) => {
                 let Verified { identity, expires } = issuer.verify(token, now).await?;
-                check_names(&identity).map_err(|error| unauthenticated(&error.message))?;
+                identity.check_names().map_err(|error| unauthenticated(&error.message))?;
                 if (&*identity.tenant, &*identity.principal) == (Identity::LOCAL_TENANT, Identity::OWNER) {
                     return Err(unauthenticated("an outside token cannot name the local owner"));
                 }
@@ -156,16 +155,6 @@ fn filed(family: &str, claims: &Claims) -> Batch {
     expire(&mut batch, &key, claims.expires_at);
     batch.record(key, claims, Expect::Any);
     batch
-}
-
-pub(crate) fn check_names(identity: &Identity) -> Result<(), Error> {
-    let bad = |name: &&String| name.is_empty() || name.len() > NAME_BYTES || name.contains(char::is_control);
-    match [&identity.principal, &identity.tenant].iter().any(bad) {
-        true => Err(Error::invalid(format!(
-            "a principal and a tenant are 1 to {NAME_BYTES} bytes of printable text"
-        ))),
-        false => Ok(()),
-    }
 }
 
 fn unauthenticated(why: &str) -> Error {

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use a2a_core::{Dialect, Get, List, Sent, State, Task};
-use arbora_kernel::{Code, Error, Json, Object};
+use arbora_kernel::{Error, Json, Object};
 use serde_json::json;
 
 use super::Exchange;
@@ -74,17 +74,5 @@ impl Exchange<'_> {
         };
         let feed = self.desk.subscribe(&self.params.id("id")?, after).await?;
         Ok(Events::new(Sent::Task(feed), self.dialect, None))
-    }
-
-    /// A signature counts only if it is by a registered key, and this host keeps none.
-    pub fn confirm(&self) -> Result<Json, Error> {
-        const NAMES: [&str; 5] = ["confirmationKind", "taskId", "pendingCallId", "planRef", "signature"];
-        self.params.only(&NAMES)?;
-        NAMES[1..].iter().try_for_each(|name| self.params.id(name).map(drop))?;
-        if self.params.text(NAMES[0])?.is_some_and(|kind| kind != "tool_action") {
-            return Err(Error::invalid("`confirmation_kind` must be tool_action"));
-        }
-        let message = "this host takes no signed approvals; a person approves with `arbora approve PLAN_REF`";
-        Err(Error::new(Code::UnsupportedOperation, message))
     }
 }

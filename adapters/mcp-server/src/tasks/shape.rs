@@ -28,7 +28,15 @@ impl Context {
             let (op, result) =
                 task.op().map_or_else(|| (RUN.into(), Ok(task.summary())), |op| (op, Err(error())));
             let (request_id, registry_digest) = (task.id.clone(), self.server.pipeline.registry().digest());
-            Outcome { request_id, registry_digest, op, result, relayed: false, replayed: false }
+            Outcome {
+                request_id,
+                registry_digest,
+                op,
+                result,
+                relayed: false,
+                replayed: false,
+                reached: None,
+            }
         });
         let manner = task.op().and_then(|_| task.history.first()?.metadata.as_ref()?.decode::<Manner>().ok());
         Some(self.present(outcome, manner.unwrap_or_default()))

@@ -1,4 +1,4 @@
-use arbora_durable::{HostKey, PurposeKey};
+use arbora_durable::{HostKey, PlainKey};
 use arbora_kernel::{Digest, Json};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine as _};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ pub const KEY_SET: &str = "/.well-known/jwks.json";
 
 /// Signs cards as JSON Web Signatures with a detached payload.
 pub struct Signer {
-    key: PurposeKey,
+    key: PlainKey,
     /// The key's RFC 7638 thumbprint.
     id: String,
 }
@@ -30,13 +30,13 @@ fn in_ascii(json: &str) -> String {
     json.encode_utf16().map(spell).collect()
 }
 
-fn public(key: &PurposeKey) -> Value {
+fn public(key: &PlainKey) -> Value {
     json!({"kty": "OKP", "crv": "Ed25519", "x": key.public()})
 }
 
 impl Signer {
     pub fn new(key: &HostKey) -> Self {
-        let key = key.for_purpose("agent-card");
+        let key = key.published();
         Self { id: BASE64.encode(Digest::of(canonical(public(&key)))), key }
     }
 

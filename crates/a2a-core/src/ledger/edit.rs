@@ -6,7 +6,7 @@ use arbora_kernel::{
     store::{Batch, Expect},
 };
 
-use super::{Address, Position, Row, waiting_for};
+use super::{Address, Hold, Position, Row, waiting_for};
 use crate::{Event, Message, Part, Role, State, Status};
 
 /// What other keys say of a task.
@@ -16,16 +16,18 @@ struct Filed {
     updated_at: Timestamp,
     lease: (u64, bool),
     waits_for: Option<String>,
+    until: Option<Timestamp>,
 }
 
 impl Filed {
     fn of(row: &Row) -> Self {
-        let waits_for = row.hold().map(|hold| waiting_for(hold.reference()));
+        let waits_for = row.hold().and_then(Hold::reference).map(waiting_for);
         Self {
             state: row.state,
             updated_at: row.updated_at,
             lease: (row.lease.fence, row.lease.spent),
             waits_for,
+            until: row.held().and_then(|held| held.until),
         }
     }
 }
@@ -100,6 +102,10 @@ impl Edit {
         !self.events.is_empty()
     }
 
+    pub fn was_waiting(&self) -> bool {
+        self.before.as_ref().is_some_and(|(before, _)| !before.state.is_active())
+    }
+
     pub fn changes_lease(&self) -> bool {
         self.before
             .as_ref()
@@ -147,7 +153,7 @@ fn file(
 ) {
     let (owner, moved) = (&address.owner, before.map(|filed| filed.state) != after.map(|filed| filed.state));
     for (filed, amount) in [(before, -1), (after, 1)] {
-        let Some(Filed { state, updated_at, waits_for, .. }) = filed else { continue };
+        let Some(Filed { state, updated_at, waits_for, until, .. }) = filed else { continue };
         let Position(position) = Position::new(*updated_at, &address.id);
         for key in [owner.by_state(*state) + &position, owner.by_context(context_id) + &position] {
             if amount > 0 {
@@ -156,9 +162,10 @@ fn file(
                 batch.delete(key, Expect::Any)
             };
         }
-        if let Some(key) = waits_for.clone() {
+        let due = until.map(|at| (address.due(at), Some(at)));
+        for (key, at) in waits_for.clone().map(|key| (key, None)).into_iter().chain(due) {
             if amount > 0 {
-                batch.record(key, address, Expect::Any)
+                batch.record(key, &(address, at), Expect::Any)
             } else {
                 batch.delete(key, Expect::Any)
             };

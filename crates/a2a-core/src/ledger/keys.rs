@@ -12,6 +12,8 @@ use crate::State;
 pub const OPEN: &str = "task-open";
 /// How many tasks each owner has in each state.
 pub const COUNTS: &str = "task-count";
+/// One key for each wait that expires, in the order in which they do.
+pub const DUE: &str = "task-due/";
 const HOST_CONTEXT: &str = "ctx_";
 const ID_DIGITS: usize = 32;
 const TIME_DIGITS: usize = 14;
@@ -39,7 +41,7 @@ pub fn is_host_context(context_id: &str) -> bool {
     context_id.starts_with(HOST_CONTEXT)
 }
 
-/// Leads from a plan or an effect to the task that waits for it.
+/// Leads from a plan, an item, an effect or a child to the task that waits for it.
 pub fn waiting_for(reference: &str) -> String {
     key("task-wait", &[reference])
 }
@@ -99,8 +101,8 @@ impl Owner {
         self.key("task-push", &[])
     }
 
-    pub fn memo(&self, idempotency_key: &str) -> String {
-        self.key("task-key", &[&Digest::of(idempotency_key).to_string()])
+    pub fn memo(&self, op: &str, idempotency_key: &str) -> String {
+        self.key("task-key", &[&Digest::of_parts([op, idempotency_key]).to_string()])
     }
 }
 
@@ -132,6 +134,20 @@ impl Address {
     /// The events of one commit are named by the number of the last.
     pub fn events_until(&self, last: u64) -> String {
         format!("{}{last:010}", self.events())
+    }
+
+    pub fn due(&self, at: Timestamp) -> String {
+        format!("{DUE}{:0TIME_DIGITS$x}{}", at.as_microsecond(), self.id)
+    }
+
+    /// What the keys of its children start with.
+    pub fn children(&self) -> String {
+        self.owner.key("task-child", &[&self.id, "/"])
+    }
+
+    /// Of the child that the call with this key started.
+    pub fn child(&self, key: &str) -> String {
+        format!("{}{}", self.children(), Digest::of(key))
     }
 
     /// The key of a push config, which is also its lane in the outbox.

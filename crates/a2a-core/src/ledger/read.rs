@@ -134,6 +134,8 @@ impl Ledger {
     fn metadata(&self) -> Object {
         let own = self.row.metadata.as_ref().map(Object::split).unwrap_or_default();
         let own = own.with("title", Json::of(&self.row.title));
+        let own = self.row.mark.iter().fold(own, |own, mark| own.with("trustMark", Json::of(mark)));
+        let own = self.row.parent().into_iter().fold(own, |own, id| own.with("parentTaskId", Json::of(id)));
         self.row.agent.iter().fold(own, |own, agent| own.with("agent", Json::of(agent)))
     }
 

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
 use arbora_durable::Lease;
-use arbora_invoke::{Hold, KEY_LIFETIME, Surface, Verb};
+use arbora_invoke::{KEY_LIFETIME, Mark, Surface, Verb};
 use arbora_kernel::{Code, Error, Json, Timestamp, Warrant};
 use serde::{Deserialize, Serialize};
 
-use crate::State;
+use super::{Held, Hold};
+use crate::{State, lineage::Lineage, model::is_default};
 
 /// All that is stored of a task, other than its events.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +35,15 @@ pub struct Row {
     /// The ids of its push configs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pushes: Vec<String>,
+    /// Set once it, or its context before it, has read untrusted content.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<Arc<Mark>>,
+    /// Set if it was delegated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lineage: Option<Arc<Lineage>>,
+    /// It may have children.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delegated: bool,
     /// Gone once it has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub open: Option<Open>,
@@ -48,7 +58,7 @@ pub struct Open {
     pub message: u64,
     /// It stays through the next turn, whose call names the plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub held: Option<Held>,
+    pub held: Option<Box<Held>>,
 }
 
 /// What the task's calls carry over from the request that started it.
@@ -71,20 +81,23 @@ impl Client {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Held {
-    pub step: String,
-    pub hold: Hold,
-}
-
 impl Row {
-    /// What a person must decide now.
+    /// What it waits for now.
+    pub fn held(&self) -> Option<&Held> {
+        self.open.as_ref()?.held.as_deref().filter(|_| self.lease.spent)
+    }
+
     pub fn hold(&self) -> Option<&Hold> {
-        self.open.as_ref()?.held.as_ref().filter(|_| self.lease.spent).map(|held| &held.hold)
+        self.held().map(|held| &held.hold)
     }
 
     pub fn awaits_message(&self) -> bool {
-        self.open.as_ref().is_some_and(|open| self.lease.spent && open.held.is_none())
+        self.open.is_some() && self.lease.spent && self.held().is_none_or(|held| held.asked_after.is_some())
+    }
+
+    /// The task on this host that delegated to it.
+    pub fn parent(&self) -> Option<&str> {
+        self.lineage.as_ref()?.ancestors.last().map(String::as_str)
     }
 
     /// A task may not outlive the keys of its calls, or it could run one again.

@@ -144,6 +144,16 @@ impl Message {
         self.parts.iter().filter_map(|part| part.text.as_deref()).collect::<Vec<_>>().join("\n\n")
     }
 
+    /// All of it that is text to a model: its text, its data and its text files.
+    pub fn readable(&self) -> String {
+        let read = |part: &Part| match part.content()? {
+            Content::Text(text) | Content::Url(text) => Some(text.into()),
+            Content::Data(data) => Some(data.to_string()),
+            Content::Raw(_) => String::from_utf8(part.bytes()?).ok(),
+        };
+        self.parts.iter().filter_map(read).collect::<Vec<_>>().join("\n\n")
+    }
+
     /// Refuses what no caller may send.
     pub(crate) fn check(&self, file_bytes: usize) -> Result<(), Error> {
         let is_name = |id: &&String| id.len() <= NAME_BYTES && !id.contains(char::is_control);

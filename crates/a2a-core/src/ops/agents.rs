@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use arbora_invoke::{Failure, Operation, Permit, Spec, Surface, Verb, async_trait};
-use arbora_kernel::{Code, Error, Json, Object};
+use arbora_invoke::{ActionClass, Admitted, Failure, Operation, Permit, Spec, Verb, async_trait};
+use arbora_kernel::{Error, Json, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,12 +45,10 @@ impl Operation for RunAgent {
     const SPEC: Spec =
         Spec::write(RUN, Verb::Act, "Give an agent a message, as a durable task, and get its answer.")
             .scope(WRITE)
+            .class(ActionClass::Delegation)
             .atomic();
 
     async fn run(&self, permit: Permit, params: Params) -> Result<Summary, Failure> {
-        if permit.viewer().surface == Surface::Agent {
-            return Err(Error::new(Code::SurfaceNotAllowed, "a run cannot start another run").into());
-        }
         if params.message.trim().is_empty() {
             return Err(Error::invalid("the message is empty").into());
         }
@@ -63,24 +61,43 @@ impl Operation for RunAgent {
             metadata: (!metadata.is_empty()).then(|| metadata.to_json()),
             ..Message::new(permit.request_id(), Role::User, vec![Part::text(params.message)])
         };
-        let idempotency_key = permit.idempotency_key().map(Into::into);
+        let request = Request { agent: params.agent, ..Request::new(message) };
+        self.0.run_as(&permit, Way::Agent(permit.clone()), request, params.wait).await
+    }
+}
+
+impl Tasks {
+    /// Starts one of the scripts as a task. It is the whole effect of an atomic operation, whose class is delegation.
+    pub async fn perform(
+        self: &Arc<Self>,
+        permit: &Permit,
+        script: &'static str,
+        parts: Vec<Part>,
+        wait: Option<bool>,
+    ) -> Result<Summary, Failure> {
+        let request = Request::new(Message::new(permit.request_id(), Role::User, parts));
+        self.run_as(permit, Way::Script(Admitted::clone(permit), script), request, wait).await
+    }
+
+    async fn run_as(
+        self: &Arc<Self>,
+        permit: &Permit,
+        way: Way,
+        request: Request,
+        wait: Option<bool>,
+    ) -> Result<Summary, Failure> {
         let (caller, client) = (permit.caller().clone(), Client::on(permit.viewer().surface));
-        let request = Request { agent: params.agent, idempotency_key, ..Request::new(message) };
-        let feed =
-            match self.0.send(Sender { caller, client, way: Way::Agent(permit.clone()) }, request).await? {
-                Sent::Task(feed) => feed,
-                Sent::Message(reply) => {
-                    let state = State::Completed.as_str();
-                    return Ok(Summary {
-                        task_id: None,
-                        text: reply.text(),
-                        context_id: reply.context_id,
-                        state,
-                    });
-                }
-            };
-        let task_id = feed.task_id().to_owned();
-        let task = if params.wait == Some(false) { feed.snapshot().await } else { feed.settled().await };
+        let request = Request { idempotency_key: permit.idempotency_key().map(Into::into), ..request };
+        let feed = match self.send(Sender { caller, client, way }, request).await? {
+            Sent::Task(feed) => feed,
+            Sent::Message(reply) => {
+                let (state, text, context_id) = (State::Completed.as_str(), reply.text(), reply.context_id);
+                return Ok(Summary { task_id: None, context_id, state, text, error: None, is_error: false });
+            }
+        };
+        // A task follows its child by itself, in a way that outlasts the host.
+        let (task_id, waits) = (feed.task_id().to_owned(), wait != Some(false) && permit.task().is_none());
+        let task = if waits { feed.settled().await } else { feed.snapshot().await };
         // The task goes on, so sending again would start a second one.
         let lost = |error| Failure::Failed(Error { retryable: false, ..error }.with("task_id", task_id));
         Ok(Summary::of(&task.map_err(lost)?))

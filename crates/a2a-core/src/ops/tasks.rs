@@ -26,7 +26,8 @@ impl Operation for GetTask {
 
     async fn run(&self, permit: Permit, get: Get) -> Result<Whole, Failure> {
         let task = self.0.ledger(&permit, &get.task_id).await?.get(&get).await?;
-        Ok(Whole { summary: Summary::of(&task), task })
+        // The read itself did not fail.
+        Ok(Whole { summary: Summary { is_error: false, ..Summary::of(&task) }, task })
     }
 }
 

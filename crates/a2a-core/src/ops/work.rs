@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arbora_durable::Lease;
-use arbora_invoke::{Failure, Hold, Operation, Permit, Spec, Verb, async_trait};
+use arbora_invoke::{Failure, Operation, Permit, Spec, Verb, async_trait};
 use arbora_kernel::{Caller, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::TaskId;
-use crate::{Ledger, List, State, Tasks, ledger::Owner};
+use crate::{Hold, Ledger, List, State, Tasks, ledger::Owner};
 
 const SCOPE: &str = "work:read";
 

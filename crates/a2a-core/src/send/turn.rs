@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use arbora_durable::{Cause, Records, expire};
-use arbora_invoke::{Admitted, KEY_LIFETIME};
-use arbora_kernel::{Caller, Code, Error, store::StoreError};
+use arbora_invoke::{Admitted, KEY_LIFETIME, Mark};
+use arbora_kernel::{
+    Caller, Code, Error,
+    store::{Expect, StoreError},
+};
 use tokio::sync::oneshot;
 
 use super::{FreeKey, Memo, check_follow_up};
 use crate::{
     Dialect, Message, PushConfig, State, Tasks,
+    children::Child,
     ledger::{Client, Edit, Open, Row},
     tasks::Slot,
     work::Start,
@@ -21,6 +25,7 @@ pub(super) struct Turn {
     pub caller: Arc<Caller>,
     pub client: Client,
     pub message: Message,
+    pub mark: Option<Arc<Mark>>,
     /// The operation whose audit record the commit carries.
     pub permit: Option<Admitted>,
     pub key: Option<FreeKey>,
@@ -34,6 +39,12 @@ impl Turn {
         edit.status(State::Working, None)?;
         let is_bare_call = self.permit.is_none() && self.key.is_none();
         self.fill(&mut edit, 1)?;
+        if let Some((parent, key)) =
+            edit.row.parent().zip(self.permit.as_ref().and_then(Admitted::idempotency_key))
+        {
+            let key = edit.address.owner.known(parent).child(key);
+            edit.batch.record(key, &Child::Local(edit.address.clone()), Expect::Absent);
+        }
         if is_bare_call {
             // Its first commit can wait for its call to wait, or to be a write: the caller hears of nothing sooner.
             let (born, birth) = oneshot::channel();
@@ -66,8 +77,13 @@ impl Turn {
 
     /// Adds the sender, the key and the push config of the message in event number `message`.
     fn fill(&mut self, edit: &mut Edit, message: u64) -> Result<(), Error> {
-        edit.row.open =
-            Some(Open { warrant: self.caller.warrant(), client: self.client.clone(), message, held: None });
+        // A question that was passed on stays on record, so that the turn passes the answer back.
+        let (client, held) = match edit.row.open.take() {
+            Some(Open { client, held: held @ Some(_), .. }) => (client, held),
+            _ => (self.client.clone(), None),
+        };
+        edit.row.open = Some(Open { warrant: self.caller.warrant(), client, message, held });
+        edit.row.mark = edit.row.mark.take().or(self.mark.take());
         if let Some((key, expect, request)) = self.key.take() {
             let expires_at = edit.now + KEY_LIFETIME;
             expire(&mut edit.batch, &key, expires_at);

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | one call | It is made as the task's caller, and a refused one has no effect. |
 //! | a run | Its stream is its history. It stops when canceled, and waits for a person when an effect is uncertain. |
-//! | delegation | A run gains no authority through another: it cannot start one. |
+//! | delegation | A run gains no authority through another. A chain of them has a bounded depth, and ends with its first. |
 //! | a workflow | Its steps run in order and once each, whichever host has them, and a host that lost them adds none. |
 
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use arbora_kernel::Json;
 use serde_json::json;
 
 use super::Rig;
-use crate::{Agent, Body, List, Part, State};
+use crate::{Agent, Body, List, Part, Settings, State};
 
 /// What a runner's agent must do with any message: make these calls in order, whatever each answers, and then answer.
 #[derive(Clone)]
@@ -32,7 +32,8 @@ pub async fn check(runner: Runner<'_>) {
     a_stream_is_its_history(runner).await;
     a_canceled_run_stops(runner).await;
     an_uncertain_effect_waits_for_a_person(runner).await;
-    a_run_starts_no_other(runner).await;
+    delegation_is_bounded(runner).await;
+    a_child_ends_with_its_parent(runner).await;
     steps_run_once_across_hosts(runner).await;
 }
 
@@ -103,11 +104,28 @@ async fn an_uncertain_effect_waits_for_a_person(runner: Runner<'_>) {
     assert_completes(&rig, &id, &["ada:unsure", "ada:after"]).await;
 }
 
-async fn a_run_starts_no_other(runner: Runner<'_>) {
-    let calls = vec![(crate::RUN, Json::literal(r#"{"message": "And you.", "wait": false}"#))];
-    let (rig, id) = start(runner, &Script { calls, ..script(&[]) }).await;
-    assert_completes(&rig, &id, &[]).await;
-    assert_eq!(rig.desk().list(List::default()).await.expect("tasks can be listed").total, 1);
+const DELEGATE: (&str, Json) = (crate::RUN, Json::literal(r#"{"message": "And you."}"#));
+
+/// Each task gives the same work to another.
+async fn delegation_is_bounded(runner: Runner<'_>) {
+    let mut script = script(&[("probe.guarded", "refused"), ("probe.write", "allowed")]);
+    script.calls.insert(0, DELEGATE);
+    let ((rig, id), tasks) = (start(runner, &script).await, Settings::default().max_depth as usize + 1);
+    assert_completes(&rig, &id, &vec!["ada:allowed"; tasks]).await;
+    assert_eq!(rig.desk().list(List::default()).await.expect("tasks can be listed").total, tasks as u64);
+}
+
+async fn a_child_ends_with_its_parent(runner: Runner<'_>) {
+    let mut script = script(&[("probe.wait", ""), ("probe.write", "late")]);
+    script.calls.insert(0, DELEGATE);
+    let (rig, id) = start(runner, &script).await;
+    rig.gate.reached().await;
+    rig.desk().cancel(&id).await.expect("a working task can be canceled");
+    for task in rig.desk().list(List::default()).await.expect("tasks can be listed").tasks {
+        assert_eq!(rig.settled(&task.id).await.status.state, State::Canceled);
+    }
+    rig.tasks.idle().await;
+    assert_eq!((rig.gate.waiting(), rig.effects.all()), (0, vec![]));
 }
 
 async fn steps_run_once_across_hosts(runner: Runner<'_>) {

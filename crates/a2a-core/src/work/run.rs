@@ -4,7 +4,7 @@ use arbora_invoke::{Surface, Viewer};
 use arbora_kernel::{Caller, Json, store::Batch};
 
 use super::{Worker, worker::Entry};
-use crate::{Chunk, Event, Ledger, Message, Part, State, Stop, ledger::Position};
+use crate::{Budget, Chunk, Event, Ledger, Message, Part, State, Stop, ledger::Position};
 
 /// An agent's hold on its task, for one turn.
 ///
@@ -13,11 +13,23 @@ pub struct Run {
     pub(super) worker: Arc<Worker>,
     ledger: Ledger,
     message: Message,
+    /// What it reads can choose its calls.
+    pub(super) is_steered: bool,
 }
 
 impl Run {
     pub(super) fn new(worker: Arc<Worker>, ledger: Ledger, message: Message) -> Self {
-        Self { worker, ledger, message }
+        Self { worker, ledger, message, is_steered: true }
+    }
+
+    /// The tasks that delegated to it, from the first.
+    pub fn ancestors(&self) -> &[String] {
+        &self.worker.lineage.ancestors
+    }
+
+    /// Bounds each task that it delegates to from now on. Until then, they get the budget that it was given.
+    pub fn allow(&self, budget: Budget) {
+        *self.worker.allowance.lock() = budget.within(self.worker.lineage.delegation.budget);
     }
 
     /// The task as this turn found it, with its checkpoint and its events.
@@ -36,7 +48,9 @@ impl Run {
 
     /// What the caller may see through an agent.
     pub fn viewer(&self) -> Viewer {
-        self.worker.pipeline.viewer(self.caller().clone(), Surface::Agent)
+        let mut viewer = self.worker.pipeline.viewer(self.caller().clone(), Surface::Agent);
+        viewer.subset = self.worker.lineage.subset.clone();
+        viewer
     }
 
     /// Adds to the history, as a status of the working task.
@@ -68,7 +82,8 @@ impl Run {
         self.worker.sync().await
     }
 
-    /// The finished tasks of this context, latest first. `see` returns whether it wants another.
+    /// The finished tasks of this context, latest first. `see` returns whether it wants another. A marked one marks
+    /// this one.
     pub async fn earlier(&self, mut see: impl FnMut(&Ledger, Vec<Event>) -> bool) -> Result<(), Stop> {
         let (base, own) = (&self.worker.tasks.base, &self.ledger);
         let mut listed = base.entries(own.address.owner.by_context(own.context_id()), None, 16);
@@ -78,6 +93,7 @@ impl Run {
             else {
                 continue;
             };
+            stored.record.mark.clone().inspect(|mark| self.worker.mark(|| mark.clone()));
             let ledger = Ledger::new(base, address, stored.record);
             if !see(&ledger, ledger.events().await?) {
                 break;

@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use arbora_invoke::Pipeline;
+use arbora_invoke::{Admitted, Mark, Pipeline};
 use arbora_kernel::{
     Caller, Code, Error, Json,
     store::{Batch, StoreError, Version},
@@ -22,8 +22,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Run, peer::Asking, single};
 use crate::{
-    Event, Ledger, Message, Part, State, Stop, Tasks,
-    ledger::{Client, Edit, Held, Row},
+    Budget, Delegation, Event, Ledger, Message, Part, State, Stop, Tasks,
+    ledger::{Client, Edit, Row},
+    lineage::Lineage,
     tasks::Slot,
 };
 
@@ -68,6 +69,12 @@ pub struct Worker {
     /// Only ends the turn. A write that has started runs to its end, and its key keeps the outcome.
     pub halt: CancellationToken,
     pub writing: AtomicBool,
+    pub lineage: Arc<Lineage>,
+    /// What the next task that it delegates to may use.
+    pub allowance: Mutex<Budget>,
+    /// This and the mark go into the row with the next commit.
+    pub delegated: AtomicBool,
+    mark: Mutex<Option<Arc<Mark>>>,
     /// The message of the status that completes the task.
     pub remark: Mutex<Vec<Part>>,
     /// Takes the answers to a server's questions.
@@ -95,7 +102,7 @@ impl Tasks {
         };
         let Some(open) = &row.open else { return };
         let (caller, message) = sent.unzip();
-        let cancel = CancellationToken::new();
+        let (cancel, lineage) = (CancellationToken::new(), row.lineage.clone().unwrap_or_default());
         let worker = Arc::new(Worker {
             tasks: self.clone(),
             pipeline: self.pipeline(),
@@ -109,6 +116,10 @@ impl Tasks {
             halt: cancel.child_token(),
             cancel,
             writing: false.into(),
+            allowance: lineage.delegation.budget.into(),
+            lineage,
+            delegated: row.delegated.into(),
+            mark: row.mark.clone().into(),
             remark: Mutex::default(),
             asking: Mutex::default(),
             questioning: Default::default(),
@@ -128,6 +139,24 @@ impl Tasks {
 impl Worker {
     pub fn is_writing(&self) -> bool {
         self.writing.load(Relaxed)
+    }
+
+    pub fn has_delegated(&self) -> bool {
+        self.delegated.load(Relaxed)
+    }
+
+    pub fn marked(&self) -> Option<Arc<Mark>> {
+        self.mark.lock().clone()
+    }
+
+    /// The first mark stays.
+    pub fn mark(&self, mark: impl FnOnce() -> Arc<Mark>) {
+        self.mark.lock().get_or_insert_with(mark);
+    }
+
+    pub fn handing_on(&self, call: &Admitted) -> Delegation {
+        let (depth, budget) = (self.lineage.delegation.depth + 1.0, *self.allowance.lock());
+        Delegation { depth, marked: call.mark().is_some(), budget }
     }
 
     pub fn record(&self, add: impl FnOnce(&mut Pending)) {
@@ -165,12 +194,14 @@ impl Worker {
             (None, Some(open)) => ledger.status_at(open.message).await.ok().and_then(|status| status.message),
             (message, _) => message,
         };
-        let run = Run::new(self.clone(), ledger, message.ok_or(Stop::Interrupted)?);
-        let Some(name) = run.ledger().agent() else { return single::run(&run).await };
+        let mut run = Run::new(self.clone(), ledger, message.ok_or(Stop::Interrupted)?);
+        let Some(name) = run.ledger().agent().map(str::to_owned) else { return single::run(&run).await };
         self.authorize(&run.ledger().row).await?;
-        let agent = self.tasks.agent(Some(name)).filter(|(_, agent)| agent.profile().serves(&self.caller));
+        let script = self.tasks.settings.load().scripts.get(&*name).cloned();
+        run.is_steered = script.is_none();
+        let agent = script.or_else(|| Some(self.tasks.agent(Some(&name))?.1));
         let gone = || Error::new(Code::NotFound, format!("the agent {name} is no longer configured"));
-        agent.ok_or_else(gone)?.1.run(&run).await
+        agent.filter(|agent| agent.profile().serves(&self.caller)).ok_or_else(gone)?.run(&run).await
     }
 
     /// Commits until the turn has ended or cannot go on.
@@ -221,9 +252,10 @@ impl Worker {
         if !edit.row.lease.admits(self.fence) {
             return Err(StoreError::Conflict);
         }
-        if is_empty && !is_first {
+        if is_empty && !is_first && edit.row.delegated == self.has_delegated() {
             return Ok(());
         }
+        (edit.row.mark, edit.row.delegated) = (self.marked(), self.has_delegated());
         for entry in entries {
             match entry {
                 Entry::Status(state, parts) => edit.say(state, parts).map_err(lost)?,
@@ -252,7 +284,7 @@ impl Worker {
             Ok(()) => (State::Completed, mem::take(&mut *self.remark.lock()), None),
             Err(Stop::Failed(error)) => (State::Failed, failure(&error), None),
             Err(Stop::Ask(parts)) => (State::InputRequired, parts, None),
-            Err(Stop::Held { step, hold, parts }) => (State::InputRequired, parts, Some(Held { step, hold })),
+            Err(Stop::Held(held, parts)) => (State::InputRequired, parts, Some(held)),
             Err(Stop::Interrupted) => return Ok(()),
         };
         if let Some(open) = &mut edit.row.open {

@@ -67,8 +67,11 @@ impl Runner<'_> {
             self.check_limits()?;
             let text = format!("Notes:\n{}\n\nFurther turns:\n{piece}", self.context.notes());
             let turns = [Turn::System(SUMMARIZE.into()), Turn::User(vec![Input::Text(text)])];
-            let (mut summary, _) = self.ask(Prompt { turns: &turns, functions: &[] }, &mut |_, _| {}).await?;
-            self.spend(&turns, 0, &summary);
+            let (mut summary, _) = self
+                .ask(self.setup.own_model(), Prompt { turns: &turns, functions: &[] }, &mut |_, _| {})
+                .await?;
+            let profile = self.setup.own_model().0.to_owned();
+            self.spend(&profile, &turns, 0, &summary);
             context::cut(&mut summary.text, self.context.notes_tokens());
             self.context.set_notes(&summary.text);
         }

@@ -1,4 +1,4 @@
-use arbora_kernel::{Digest, Effect, Kind, Timestamp, microseconds};
+use arbora_kernel::{Digest, Effect, Json, Kind, Timestamp, microseconds};
 use serde::Serialize;
 
 use crate::Surface;
@@ -51,6 +51,9 @@ pub(crate) struct Record<'a> {
     pub reference: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub consent: Option<&'a str>,
+    /// What a decision was about and rested on: references and digests, and never a value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<&'a Json>,
 }
 
 impl Record<'_> {

@@ -76,7 +76,7 @@ impl Operation for Settle {
         batch.check(stored.key, stored.unchanged);
         stored.record.close(&mut batch, applied.then_some(Ok(APPLIED)), pipeline.base.clock.now());
         let how = if applied { "applied" } else { "not_applied" };
-        permit.commit_decision(batch, Event::Settled, &settlement.id, how).await?;
+        permit.commit_decision(batch, Event::Settled, &settlement.id, how, None).await?;
         Ok(settlement)
     }
 }

@@ -64,22 +64,23 @@ impl Operation for Explain {
         let call =
             Call::new(permit.caller().clone(), permit.viewer().surface, &op, params.unwrap_or(Json::EMPTY));
         let call = Call { subset: permit.viewer().subset.clone(), ..call };
-        let (decision, refusal) = match pipeline
-            .admit(&call, permit.request_id(), Routing::Stored, &mut progress)
-            .await
-        {
-            Err(refusal) => (Decision::Deny, Some(refusal)),
-            Ok(call) if call.confirm() == Confirm::None || pipeline.confirmer.has_consent(&call).await? => {
-                (Decision::Allow, None)
-            }
-            Ok(call) if call.confirm() == Confirm::Plan => (
-                Decision::Confirm,
-                Some(Error::new(Code::ConfirmationRequired, "the caller must confirm this call")),
-            ),
-            Ok(_) => {
-                (Decision::Approve, Some(Error::new(Code::StepUpRequired, "a person must approve this call")))
-            }
-        };
+        let (decision, refusal) =
+            match pipeline.admit(&call, permit.request_id(), Routing::Stored, &mut progress).await {
+                Err(refusal) => (Decision::Deny, Some(refusal)),
+                Ok(call)
+                    if call.confirm() == Confirm::None || pipeline.confirmer().has_consent(&call).await? =>
+                {
+                    (Decision::Allow, None)
+                }
+                Ok(call) if call.confirm() == Confirm::Plan => (
+                    Decision::Confirm,
+                    Some(Error::new(Code::ConfirmationRequired, "the caller must confirm this call")),
+                ),
+                Ok(_) => (
+                    Decision::Approve,
+                    Some(Error::new(Code::StepUpRequired, "a person must approve this call")),
+                ),
+            };
         let code = refusal.as_ref().map(|refusal| refusal.code);
         let spec = progress.op.map(|op| op.spec).filter(|_| code != Some(Code::UnknownOp));
         let tool = progress.target.as_ref().filter(|target| target.resource.class == Class::Tool);

@@ -1,6 +1,6 @@
 //! The stages that have no effect: authority, routing, the verb, the schema and the policy.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arbora_kernel::{
     Arguments, Code, Digest, Effect, Error, Json, Object, Timestamp,
@@ -50,6 +50,7 @@ impl Progress {
             result_digest: None,
             reference: None,
             consent: None,
+            evidence: None,
         }
     }
 }
@@ -130,6 +131,8 @@ impl Pipeline {
             peer: call.peer.clone(),
             work: call.work.clone(),
             idempotency_key: call.idempotency_key.clone(),
+            mark: call.mark.clone(),
+            consent: OnceLock::new(),
         })))
     }
 

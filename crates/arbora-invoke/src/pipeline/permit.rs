@@ -1,13 +1,16 @@
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
 
 use arbora_kernel::{
-    Arguments, Caller, Digest, Effect, Object,
+    Arguments, Caller, Digest, Effect, Json, Object,
     store::{Batch, StoreError, Version},
 };
 
 use super::Pipeline;
 use crate::{
-    Confirm, Failure, Handler, Peer, Registered, Spec, Target, Viewer, Work,
+    Confirm, Consent, Failure, Handler, Mark, Peer, Registered, Spec, Target, Viewer, Work,
     audit::{Event, Record},
 };
 
@@ -23,6 +26,9 @@ pub(super) struct Checked {
     pub peer: Option<Arc<dyn Peer>>,
     pub work: Option<Arc<dyn Work>>,
     pub idempotency_key: Option<String>,
+    pub mark: Option<Arc<Mark>>,
+    /// What an atomic operation's commit spends.
+    pub consent: OnceLock<Box<Consent>>,
 }
 
 /// A call that scopes, schema and policy allow. It may still need consent.
@@ -89,13 +95,32 @@ impl Admitted {
         self.0.work.as_ref().map(|work| work.id())
     }
 
+    /// The tasks that delegated to it, from the first.
+    pub fn ancestors(&self) -> &[String] {
+        self.0.work.as_ref().map_or(&[], |work| work.ancestors())
+    }
+
+    /// What the task hands on to an agent that it delegates to.
+    pub fn delegation(&self) -> Option<Json> {
+        self.0.work.as_ref().map(|work| work.delegation(self))
+    }
+
+    /// The mark of the run that makes the call, if that bears on a call of this target.
+    pub fn mark(&self) -> Option<&Arc<Mark>> {
+        self.0.mark.as_ref().filter(|_| self.target().exposure.class.is_some())
+    }
+
     pub fn idempotency_key(&self) -> Option<&str> {
         self.0.idempotency_key.as_deref()
     }
 
     /// What this call needs. The owner's own administration needs nothing.
     pub fn confirm(&self) -> Confirm {
-        if self.viewer().is_owner_administering(self.spec()) { Confirm::None } else { self.target().confirm }
+        match self.mark() {
+            Some(_) => Confirm::Approval,
+            None if self.viewer().is_owner_administering(self.spec()) => Confirm::None,
+            None => self.target().confirm,
+        }
     }
 
     /// Commits a decision about a plan or an effect together with its audit record.
@@ -105,26 +130,28 @@ impl Admitted {
         event: Event,
         about: &str,
         how: &str,
+        evidence: Option<&Json>,
     ) -> Result<(), StoreError> {
-        let record = Record { reference: Some(about), consent: Some(how), ..self.record(event) };
+        let record = Record { reference: Some(about), consent: Some(how), evidence, ..self.record(event) };
         let committed = self.pipeline().audit.commit(batch, &record).await;
-        self.pipeline().decisions.send(about.into()).ok();
+        self.pipeline().announce(about);
         committed.map(drop)
     }
 
     /// Commits the whole effect of an atomic operation together with its audit record.
     pub async fn commit(&self, mut batch: Batch, about: &str) -> Result<Version, StoreError> {
         if let Some(work) = &self.0.work {
-            batch.append(work.fence().await.map_err(|_| StoreError::Conflict)?);
+            batch.append(work.fence(self).await.map_err(|_| StoreError::Conflict)?);
         }
-        self.pipeline()
-            .audit
-            .commit(batch, &Record { reference: Some(about), ..self.record(Event::Reserved) })
-            .await
+        let consent = self.0.consent.get().inspect(|consent| _ = batch.append(consent.spend.clone()));
+        let consent = consent.and_then(|consent| consent.basis.as_deref());
+        let record = Record { reference: Some(about), consent, ..self.record(Event::Reserved) };
+        self.pipeline().audit.commit(batch, &record).await
     }
 
+    /// A read that a person must approve spends that approval as a write does.
     pub(super) fn needs_reservation(&self) -> bool {
-        self.target().effect != Effect::Read && !self.spec().atomic
+        (self.target().effect != Effect::Read || self.mark().is_some()) && !self.spec().atomic
     }
 
     pub(super) fn record(&self, event: Event) -> Record<'_> {
@@ -146,6 +173,7 @@ impl Admitted {
             result_digest: None,
             reference: None,
             consent: None,
+            evidence: None,
         }
     }
 

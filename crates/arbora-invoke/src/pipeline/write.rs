@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arbora_kernel::{
-    Code, Digest, Error, Json, Object,
+    Caller, Code, Digest, Effect, Error, Json, Object,
     store::{Batch, Expect, StoreError},
 };
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -48,7 +48,7 @@ impl Pipeline {
                 }
             }
             let fence = match &call.work {
-                Some(work) => work.fence().await?,
+                Some(work) => work.fence(&admitted).await?,
                 None => Batch::default(),
             };
             let mut consent = match confirming {
@@ -83,6 +83,16 @@ impl Pipeline {
         Err(StoreError::Conflict.into())
     }
 
+    /// Leaves the consent for the operation's own commit to spend.
+    pub(super) async fn consent_to_atomic(&self, call: &Call, admitted: &Admitted) -> Result<(), Error> {
+        if let Some(work) = &call.work {
+            work.fence(admitted).await?;
+        }
+        let consent = self.confirmer.consent(admitted, call.plan_ref.as_deref()).await?;
+        admitted.0.consent.get_or_init(|| consent.into());
+        Ok(())
+    }
+
     /// What became of an earlier try of a task's call. A task must hear of it even if the call is refused now, or
     /// it would report that nothing ran.
     pub(super) async fn earlier_try(
@@ -93,9 +103,20 @@ impl Pipeline {
         let (Some(work), Some(key), Some(op)) = (&call.work, &call.idempotency_key, &progress.op) else {
             return Ok(None);
         };
-        let slot = Slot::for_key(&call.caller, op.spec.id, key);
+        self.outcome_of(&call.caller, op.spec.id, key, work.id()).await
+    }
+
+    /// The outcome of a task's write, if it ever started. It waits for one that is under way.
+    pub async fn outcome_of(
+        &self,
+        caller: &Caller,
+        op: &str,
+        key: &str,
+        task: &str,
+    ) -> Result<Option<Result<Object, Error>>, Error> {
+        let slot = Slot::for_key(caller, op, key);
         let _first = self.lock(&slot).await;
-        self.ledger.recall_for(&slot, work.id()).await
+        self.ledger.recall_for(&slot, task).await
     }
 
     /// An error means that the reservation failed, and nothing ran.
@@ -157,17 +178,17 @@ impl Pipeline {
                 effect.close(&mut batch, Some(rememberable(&call, json)), record.time);
                 Ok(result)
             }
-            Err(Failure::Failed(error)) => {
-                effect.close(&mut batch, Some(Err(error.clone())), record.time);
-                Err(error)
-            }
             Err(Failure::NotStarted(error)) => {
                 effect.close(batch.append(consent.refund), None, record.time);
                 Err(error)
             }
-            Err(Failure::Uncertain(error)) => {
+            Err(Failure::Uncertain(error)) if effect.effect != Effect::Read => {
                 effect.leave_uncertain(&mut batch, error.code);
                 Err(indeterminate(&effect.id, &error.message))
+            }
+            Err(Failure::Failed(error) | Failure::Uncertain(error)) => {
+                effect.close(&mut batch, Some(Err(error.clone())), record.time);
+                Err(error)
             }
         };
         let outcome = Some(if started { outcome_name(&result) } else { "not_started" });

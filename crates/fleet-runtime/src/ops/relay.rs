@@ -13,7 +13,7 @@ use arbora_kernel::{
 use schemars::JsonSchema;
 
 use super::text;
-use crate::{DELEGATE, Fleet, Request, server::Server};
+use crate::{DELEGATE, Fleet, Request, ToolRules, server::Server};
 
 pub const GET_PROMPT: &str = "fleet.prompts.get";
 pub const READ_RESOURCE: &str = "fleet.resources.read";
@@ -91,8 +91,15 @@ impl Router for Relay {
         };
         let server = server.ok_or_else(missing)?;
         let resource = Resource::offered(class, &server.name, &name);
-        let target =
-            Target::new(resource, Effect::Read, Confirm::None, Digest::default(), Json::literal("true"));
+        let exposure = server.spec.load().exposure(&name, Effect::Read, true);
+        let target = Target::new(
+            resource,
+            Effect::Read,
+            Confirm::None,
+            exposure,
+            Digest::default(),
+            Json::literal("true"),
+        );
         if !viewer.sees(&target)? {
             return Err(missing());
         }
