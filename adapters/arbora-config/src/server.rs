@@ -44,8 +44,9 @@ section! {
         /// Headers for each request to it.
         headers: BTreeMap<String, Template> { example(r#"{ Authorization = "Bearer ${DOCS_TOKEN}" }"#) };
         /// `"http"` is streamable HTTP, falling back to the older transport. `"sse"` is only the older one.
+        /// `"a2a"` is a [remote agent](servers.md#remote-agents).
         transport: String { or("http") }
-            if |it| it == "http" || it == "sse", else "must be \"http\" or \"sse\"";
+            if |it| it == "http" || it == "sse" || it == "a2a", else "must be \"http\", \"sse\" or \"a2a\"";
         /// If set, every tool that it does not match is hidden from everyone.
         allow: Option<Globs> { example(r#"["git_*"]"#) };
         /// Tools to hide from everyone. It beats `allow`.
@@ -185,7 +186,11 @@ impl Server {
             expander.secrets.add_header(value);
             headers.insert(name.clone(), value.into());
         }
-        Ok(Transport::Http { url: url.trim().into(), headers, sse: self.transport == "sse" })
+        let url = url.trim().into();
+        Ok(match &*self.transport {
+            "a2a" => Transport::Agent { url, headers },
+            other => Transport::Http { url, headers, sse: other == "sse" },
+        })
     }
 }
 

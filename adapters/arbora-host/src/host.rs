@@ -18,7 +18,6 @@ use arc_swap::ArcSwap;
 use fleet_runtime::{Changes, Definitions, Fleet};
 use http_api::Site;
 use identity::Tokens;
-use mcp_client::McpLauncher;
 use mcp_server::McpServer;
 use store_redb::RedbStore;
 use tokio_util::sync::CancellationToken;
@@ -28,6 +27,7 @@ use crate::{
     agents::StillAllowed,
     fault::{Fault, Result},
     folder::{Folder, host_key},
+    launchers::Launchers,
     reload::Reload,
     settings::{Binding, Settings},
     system::System,
@@ -92,7 +92,7 @@ impl Host {
     pub fn compose(extensions: Arbora, base: Base, config: Config, binding: Option<Binding>) -> Arc<Self> {
         let (approvals, tokens) =
             (Arc::new(Approvals::new(base.clone())), Arc::new(Tokens::new(base.clone())));
-        let launcher = McpLauncher::new(
+        let launcher = Launchers::new(
             arbora_config::inherited_environment(std::env::vars_os()),
             config.limits.result_bytes,
         );

@@ -32,6 +32,7 @@ mod cli;
 mod fault;
 mod folder;
 mod host;
+mod launchers;
 mod local;
 mod reference;
 mod reload;

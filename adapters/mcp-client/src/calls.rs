@@ -60,7 +60,7 @@ impl Calls {
     }
 
     pub fn lost(&self, why: &str) -> Error {
-        faults::lost(&self.spec, why)
+        self.spec.unavailable(why)
     }
 
     pub fn open(&self, client: Option<u64>) -> Result<(u64, Arc<Waiter>), Error> {

@@ -4,11 +4,6 @@ use arbora_kernel::{Code, Error};
 use fleet_runtime::ServerSpec;
 use mcp_wire::RpcError;
 
-pub fn lost(spec: &ServerSpec, why: &str) -> Error {
-    Error::unavailable(format!("the server {} is unavailable: {}", spec.name, spec.redact(why)))
-        .with("server", &spec.name)
-}
-
 pub fn too_large(limit: usize) -> Error {
     let size =
         if limit.is_multiple_of(1 << 20) { format!("{} MiB", limit >> 20) } else { format!("{limit} bytes") };

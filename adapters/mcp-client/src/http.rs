@@ -77,12 +77,7 @@ impl Endpoint {
             (header::ACCEPT, ACCEPT_BOTH),
             (header::USER_AGENT, USER_AGENT),
         ]);
-        for (name, value) in configured {
-            let unusable = || format!("its header {name} cannot be sent");
-            let mut value = HeaderValue::from_str(value.expose_secret()).map_err(|_| unusable())?;
-            value.set_sensitive(true);
-            headers.insert(HeaderName::try_from(name).map_err(|_| unusable())?, value);
-        }
+        headers.extend(http_client::secret_headers(configured)?);
         Ok(Self { calls, pool: Pool::to(&url), url, headers: headers.into(), older: false })
     }
 

@@ -44,6 +44,7 @@ impl Launcher for McpLauncher {
             Transport::Http { url, headers, sse } => {
                 connect(Endpoint::new(calls(), url, headers)?.into(), *sse).await?
             }
+            Transport::Agent { .. } => return Err("it is not an MCP server".into()),
         };
         Ok(Arc::new(link))
     }

@@ -1,20 +1,18 @@
 //! Where requests go, and the client that takes them there.
 
-use std::{cmp::Reverse, time::Duration};
+use std::cmp::Reverse;
 
 use arbora_kernel::net;
-use hyper_util::client::proxy::matcher::Matcher;
+use http_client::Route;
 use reqwest::{
     Client, Response, Url,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
-    redirect,
 };
 use secrecy::ExposeSecret;
 
 use crate::Settings;
 
 const PATH: &str = "/chat/completions";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Endpoint {
     client: Client,
@@ -43,22 +41,9 @@ impl Endpoint {
             headers.insert(AUTHORIZATION, bearer);
         }
 
-        let mut builder = Client::builder()
-            .user_agent(net::USER_AGENT)
-            .redirect(redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .tcp_nodelay(true)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(settings.timeout);
-        let is_direct = url.host_str().is_some_and(net::is_loopback)
-            || url.as_str().parse().is_ok_and(|uri| Matcher::from_env().intercept(&uri).is_none());
-        if is_direct {
-            builder = builder.no_proxy();
-        }
-        if is_direct && url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        let client = builder
+        let client = Route::to(&url)
+            .builder()
+            .read_timeout(settings.timeout)
             .build()
             .map_err(|error| format!("the model's client cannot be built: {}", net::cause(&error)))?;
         Ok(Self { client, secrets: secrets(&url, key), url, headers })

@@ -4,11 +4,10 @@ mod message;
 mod push;
 
 use arbora_kernel::{Json, Timestamp};
-pub use message::WireMessage;
+pub use message::{WireMessage, WirePart};
 pub use push::{WirePush, push_config};
 use serde::Serialize;
 
-use self::message::WirePart;
 use crate::{Artifact, Event, Message, Status, Task};
 
 #[derive(Serialize)]

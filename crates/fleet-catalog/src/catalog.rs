@@ -19,6 +19,11 @@ pub trait ToolRules {
 
     /// Beats the tool's annotations.
     fn effect_of(&self, tool: &str) -> Option<Effect>;
+
+    /// Whether the tool stands for a remote agent.
+    fn delegates(&self, _tool: &str) -> bool {
+        false
+    }
 }
 
 pub struct Unconfigured;
@@ -40,6 +45,8 @@ pub struct Tool {
     pub definition: Object,
     /// Whether the schema asks for arguments to be repeated as HTTP headers.
     pub mirrors_arguments: bool,
+    /// Whether it is the `send` of a remote agent.
+    pub delegates: bool,
 }
 
 impl Tool {
@@ -91,7 +98,8 @@ impl Catalog {
                 fingerprint,
                 schema,
             );
-            Some(Arc::new(Tool { name, target: target.into(), definition, mirrors_arguments }))
+            let delegates = rules.delegates(&name);
+            Some(Arc::new(Tool { name, target: target.into(), definition, mirrors_arguments, delegates }))
         };
         let tools: Vec<_> = listing.tools().filter_map(tool).collect();
         let by_name = tools.iter().enumerate().map(|(at, tool)| (tool.name.clone(), at)).collect();

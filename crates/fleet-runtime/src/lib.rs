@@ -27,6 +27,7 @@ pub use ops::{
     lists::list_op,
     register,
     relay::{COMPLETE, GET_PROMPT, READ_RESOURCE, SUBSCRIBE},
+    remote_agent::{SEND, mention},
     search::{DESCRIBE, SEARCH},
 };
 pub use ports::{Definitions, Events, Launcher, Request, ToolServer};

@@ -4,6 +4,7 @@ mod call;
 pub(crate) mod lists;
 mod loads;
 pub(crate) mod relay;
+pub(crate) mod remote_agent;
 pub(crate) mod search;
 mod servers;
 

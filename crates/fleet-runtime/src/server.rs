@@ -181,7 +181,7 @@ impl Server {
     pub fn slot(&self, caller: &Caller) -> Result<Arc<Slot>, Error> {
         let most = match &self.spec.load().transport {
             Ok(Transport::Stdio { .. }) => MOST_PROCESSES,
-            Ok(Transport::Http { .. }) => MOST_SESSIONS,
+            Ok(Transport::Http { .. } | Transport::Agent { .. }) => MOST_SESSIONS,
             Err(why) => {
                 return Err(Error {
                     retryable: false,
@@ -291,7 +291,6 @@ impl Server {
     }
 
     pub fn unavailable(&self, why: &str) -> Error {
-        Error::unavailable(format!("the server {} is unavailable: {why}", self.name))
-            .with("server", &self.name)
+        self.spec.load().unavailable(why)
     }
 }

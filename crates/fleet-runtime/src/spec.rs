@@ -5,10 +5,12 @@ use std::{
     time::Duration,
 };
 
-use arbora_kernel::{Digest, Effect, Identity};
+use arbora_kernel::{Digest, Effect, Error, Identity};
 use fleet_catalog::ToolRules;
 use globset::{Glob, GlobSet};
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::SEND;
 
 /// One configured server, with its variables expanded.
 #[derive(Clone, Debug)]
@@ -49,6 +51,11 @@ pub enum Transport {
         headers: BTreeMap<String, SecretString>,
         sse: bool,
     },
+    /// A remote A2A agent, at its base URL or its card's.
+    Agent {
+        url: SecretString,
+        headers: BTreeMap<String, SecretString>,
+    },
 }
 
 impl ServerSpec {
@@ -71,6 +78,16 @@ impl ServerSpec {
         }
     }
 
+    pub fn is_agent(&self) -> bool {
+        matches!(self.transport, Ok(Transport::Agent { .. }))
+    }
+
+    /// The error of not reaching it, without its secrets.
+    pub fn unavailable(&self, why: &str) -> Error {
+        Error::unavailable(format!("the server {} is unavailable: {}", self.name, self.redact(why)))
+            .with("server", &self.name)
+    }
+
     /// Replaces each of the server's secrets in `text`.
     pub fn redact(&self, text: &str) -> String {
         self.secrets
@@ -87,6 +104,10 @@ impl ToolRules for ServerSpec {
     fn effect_of(&self, tool: &str) -> Option<Effect> {
         self.effects.iter().find(|(globs, _)| globs.matches(tool)).map(|(_, effect)| *effect)
     }
+
+    fn delegates(&self, tool: &str) -> bool {
+        self.is_agent() && tool == SEND
+    }
 }
 
 impl Transport {
@@ -100,6 +121,7 @@ impl Transport {
             Self::Http { url, headers, sse } => {
                 (vec![if *sse { "sse" } else { "http" }, url.expose_secret()], headers)
             }
+            Self::Agent { url, headers } => (vec!["a2a", url.expose_secret()], headers),
         };
         let pairs = pairs.iter().flat_map(|(name, value)| [name, value.expose_secret()]);
         Digest::of_parts([Digest::of_parts(lead), Digest::of_parts(pairs)])

@@ -31,7 +31,9 @@ fn objection(metadata: &Metadata, package: &Package, dependency: &Dependency) ->
     let advice = match (from, to) {
         _ if pure && is_in("adapters", to) => "declare a port in the crate, and implement it in the adapter",
         _ if dependency.kind.as_deref() == Some("dev") => return None,
-        ("arbora-host", _) | (_, "mcp-wire") | ("http-api", "a2a-server" | "mcp-server") => return None,
+        ("arbora-host", _) | (_, "http-client" | "mcp-wire") | ("http-api", "a2a-server" | "mcp-server") => {
+            return None;
+        }
         _ if is_in("adapters", to) => "only arbora-host joins adapters; share a port from crates/ instead",
         ("arbora-invoke", "arbora-kernel" | "arbora-durable") => return None,
         ("arbora-invoke", _) if is_in("crates", to) => "define a stage trait, and implement it in that crate",

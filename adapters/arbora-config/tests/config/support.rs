@@ -64,6 +64,7 @@ pub fn describe(server: &ServerSpec) -> String {
         Ok(Transport::Http { url, headers, sse }) => {
             format!("{}{}{}", if *sse { "sse " } else { "" }, url.expose_secret(), pairs(headers))
         }
+        Ok(Transport::Agent { url, headers }) => format!("a2a {}{}", url.expose_secret(), pairs(headers)),
         Err(reason) => format!("({reason})"),
     };
     format!("{}: {reach}", server.name)

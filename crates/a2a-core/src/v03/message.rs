@@ -32,7 +32,7 @@ struct WireFile<'a> {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct WirePart<'a> {
+pub struct WirePart<'a> {
     kind: Option<Kind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<Cow<'a, str>>,

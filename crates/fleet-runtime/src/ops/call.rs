@@ -7,7 +7,7 @@ use arbora_kernel::{Code, Error, Json, Object};
 use fleet_catalog::Tool;
 use schemars::JsonSchema;
 
-use super::text;
+use super::{remote_agent::AgentCall, text};
 use crate::{DELEGATE, DISCOVER, Fleet, Request, child::Lease, view::unknown_tool};
 
 #[derive(JsonSchema)]
@@ -74,9 +74,19 @@ impl Handler for ToolCall {
         let lease =
             self.lease.as_ref().ok_or_else(|| Error::new(Code::Internal, "an explanation cannot be run"))?;
         let name = self.tool.definition.get("name").cloned().unwrap_or(Json::NULL);
-        let params = Object::new().with("name", name).with("arguments", permit.arguments().raw().clone());
+        let server = &lease.signals.server;
+        let agent = server.spec.load().is_agent().then(|| AgentCall {
+            key: &server.shared.base.key,
+            server: &server.name,
+            permit: &permit,
+        });
+        let arguments = match &agent {
+            Some(agent) => agent.arguments(&self.tool.name)?,
+            None => permit.arguments().raw().clone(),
+        };
+        let params = Object::new().with("name", name).with("arguments", arguments);
         let mirrored = self.tool.mirrors_arguments.then_some(&self.tool.target.schema);
-        lease
+        let result = lease
             .request(Request {
                 method: "tools/call",
                 params,
@@ -84,6 +94,10 @@ impl Handler for ToolCall {
                 peer: permit.peer(),
                 timeout: self.timeout,
             })
-            .await
+            .await?;
+        Ok(match agent {
+            Some(agent) => agent.result(result),
+            None => result,
+        })
     }
 }

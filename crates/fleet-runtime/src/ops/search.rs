@@ -46,7 +46,11 @@ struct Item {
 
 impl Found<'_> {
     fn kind(self) -> &'static str {
-        if matches!(self, Self::Tool(_)) { "tool" } else { "op" }
+        match self {
+            Self::Tool(tool) if tool.delegates => "agent",
+            Self::Tool(_) => "tool",
+            Self::Op(_) => "op",
+        }
     }
 
     fn is_visible(self, viewer: &Viewer) -> Result<bool, Error> {
@@ -87,7 +91,7 @@ struct Query {
     /// Five, or twenty without a query.
     #[schemars(range(min = 1, max = 100))]
     limit: Option<usize>,
-    /// Only these kinds: `tool`, `op`.
+    /// Only these kinds: `tool`, `agent`, `op`.
     kinds: Option<Vec<String>>,
     /// Only this server's tools.
     server: Option<String>,
