@@ -17,5 +17,6 @@ mod identity;
 mod mcp_tasks;
 mod outage;
 mod parity;
+mod remote_agents;
 mod sdk_clients;
 mod surfaces;

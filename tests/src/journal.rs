@@ -1,7 +1,12 @@
-//! What a lab server has seen and done.
+//! What a lab server or a remote agent has seen and done.
+
+use std::fs;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::wait::eventually;
 
 /// One line of a journal.
 #[derive(Clone, Debug, Deserialize)]
@@ -27,6 +32,15 @@ pub struct Journal {
 }
 
 impl Journal {
+    pub(crate) fn read(folder: &Path) -> Self {
+        Self { text: fs::read_to_string(folder.join("journal.jsonl")).unwrap() }
+    }
+
+    pub(crate) async fn wait_for(folder: &Path, count: usize, event: &str) -> Entry {
+        let what = format!("`{event}` number {count} in the journal");
+        eventually(&what, async || Self::read(folder).events(event).into_iter().nth(count - 1)).await
+    }
+
     pub fn events(&self, event: &str) -> Vec<Entry> {
         // A line without its newline is still being written.
         let lines = self.text.split_inclusive('\n').filter(|line| line.ends_with('\n'));

@@ -11,7 +11,6 @@ use crate::json::{decode, merge};
 use crate::mcp::{Era, Mcp};
 use crate::peer::{Listener, node, server_table};
 use crate::process::is_alive;
-use crate::wait::eventually;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -110,13 +109,12 @@ impl Lab {
     }
 
     pub fn journal(&self) -> Journal {
-        Journal { text: fs::read_to_string(self.folder.path().join("journal.jsonl")).unwrap() }
+        Journal::read(self.folder.path())
     }
 
     /// Waits until the journal has `count` entries of this event, and gives the last of them.
     pub async fn wait_for(&self, count: usize, event: &str) -> Entry {
-        let what = format!("`{event}` number {count} in the journal");
-        eventually(&what, async || self.journal().events(event).into_iter().nth(count - 1)).await
+        Journal::wait_for(self.folder.path(), count, event).await
     }
 
     /// Its processes that are alive.

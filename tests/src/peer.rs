@@ -36,17 +36,26 @@ pub fn server_table(name: &str, script: &str, args: &[&str]) -> String {
 /// A peer that serves HTTP on loopback until it is dropped.
 pub struct Listener {
     pub port: u16,
-    _process: Child,
+    process: Child,
 }
 
 impl Listener {
     pub async fn start(script: &str, args: &[&str]) -> Self {
+        Self::spawn(node(script).args(args)).await
+    }
+
+    /// Runs a program that prints its port.
+    pub(crate) async fn spawn(command: &mut Command) -> Self {
         let mut process =
-            node(script).args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("node runs");
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("the peer runs");
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         let line = in_time("a peer's port", lines.next_line()).await.unwrap();
-        let port = line.expect("the peer starts; run `npm ci` in tests/peers").parse().unwrap();
-        Self { port, _process: process }
+        let port = line.expect("the peer starts; install what tests/peers needs").parse().unwrap();
+        Self { port, process }
+    }
+
+    pub(crate) async fn kill(mut self) {
+        self.process.kill().await.unwrap();
     }
 
     pub fn url(&self, path: &str) -> String {
