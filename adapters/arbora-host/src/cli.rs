@@ -2,10 +2,12 @@
 
 mod access;
 mod approvals;
+mod approve;
 mod args;
 mod audit;
 mod calls;
 mod doctor;
+mod keys;
 mod print;
 mod servers;
 mod session;
@@ -78,10 +80,11 @@ async fn dispatch(extensions: Arbora, Args { target, command }: Args) -> Result 
         Command::Why { call } => calls::why(session, call).await,
         Command::Token(command) => access::token(session, command).await,
         Command::Approvals => approvals::list(session).await,
-        Command::Approve { plan_ref, yes, always } => {
-            approvals::approve(session, &plan_ref, yes, always).await
+        Command::Approve { reference, yes, always, key } => {
+            approve::run(session, &reference, yes, always, key.as_deref()).await
         }
-        Command::Deny { plan_ref } => approvals::deny(session, &plan_ref).await,
+        Command::Deny { reference } => approvals::deny(session, &reference).await,
+        Command::Keys(command) => keys::run(session, command).await,
         Command::Grants { command } => approvals::grants(session, command).await,
         Command::Effects { command } => audit::effects(session, command).await,
         Command::Servers { command, wait } => servers::run(session, command, wait).await,

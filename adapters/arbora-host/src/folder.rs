@@ -99,23 +99,31 @@ fn draft(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
 
 /// Reads the signing key, 64 hexadecimal digits, and makes it first if there is none.
 pub fn host_key(path: &Path) -> Result<HostKey> {
-    let make = || {
-        let draft = draft(path, format!("{}\n", System.hex(32)).as_bytes())?;
-        draft.as_file().sync_all()?;
-        match draft.persist_noclobber(path) {
-            Err(error) if error.error.kind() != io::ErrorKind::AlreadyExists => Err(error.error),
-            _ => File::open(path.parent().unwrap_or(path))?.sync_all(),
-        }
-    };
     if !path.exists() {
-        make().map_err(Fault::at(path))?;
+        // Another process may make it first.
+        let made = make_seed(path).or_else(|error| if path.exists() { Ok(()) } else { Err(error) });
+        made.map_err(Fault::at(path))?;
     }
     read_key(path)
 }
 
+/// Writes a new private key, for this user alone. It never replaces a file.
+pub fn make_seed(path: &Path) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let draft = draft(&path, format!("{}\n", System.hex(32)).as_bytes())?;
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(&path)?;
+    File::open(path.parent().unwrap_or(&path))?.sync_all()
+}
+
 pub fn read_key(path: &Path) -> Result<HostKey> {
+    read_seed(path).map(HostKey::from_seed)
+}
+
+pub fn read_seed(path: &Path) -> Result<[u8; 32]> {
     let text = fs::read_to_string(path).map_err(Fault::at(path))?;
     let seed = hex::FromHex::from_hex(text.trim_start_matches('\u{feff}').trim());
-    seed.map(HostKey::from_seed)
-        .map_err(|_| Fault::at(path)("a signing key is 64 hexadecimal digits; with no file, one is made"))
+    seed.map_err(|_| {
+        Fault::at(path)("a signing key is 64 hexadecimal digits, as `arbora keys new` writes them")
+    })
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use admission::{Reason::*, *};
 use arbora_durable::{Base, HostKey};
 use arbora_invoke::{Pipeline, Registry, Surface, Unattended, Viewer, async_trait};
-use arbora_kernel::{Caller, Code, Error, Identity, Kind, Timestamp, testing::*};
+use arbora_kernel::{Caller, Code, Error, Identity, Json, Kind, Timestamp, testing::*};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -43,11 +43,11 @@ impl Decider for Scripted {
         })
     }
 
-    async fn tool_action(&self, _: &admission::ActionQuestion) -> Result<admission::ActionAnswer, Error> {
+    async fn tool_action(&self, _: &ActionQuestion) -> Result<ActionAnswer, Error> {
         unreachable!("admitting a run asks one question")
     }
 
-    async fn held_item(&self, _: &admission::Item, _: &Json) -> Result<admission::ItemAnswer, Error> {
+    async fn held_item(&self, _: &Item, _: &Json) -> Result<ItemAnswer, Error> {
         unreachable!("admitting a run asks one question")
     }
 }
@@ -79,6 +79,7 @@ fn alice() -> Identity {
 
 fn question(priority: Priority) -> HarnessQuestion {
     HarnessQuestion {
+        ceiling: Ceiling::default(),
         task_id: "t1".into(),
         tenant: "local".into(),
         principal: "alice".into(),
@@ -98,8 +99,13 @@ async fn decide(
     let (base, decider) = (base(7), Scripted { script, asked: Mutex::default() });
     let pipeline = Pipeline::new(base.clone(), Registry::standard(), Arc::new(Unattended));
     let viewer = pipeline.viewer(Caller::remote(Identity { kind, ..alice() }).into(), Surface::Agent);
-    let routed =
-        Routed { task_id: "t1", task_class: "clerk", model_profile_ref: "big", context_budget_tokens };
+    let routed = Routed {
+        task_id: "t1",
+        task_class: "clerk",
+        model_profile_ref: "big",
+        context_budget_tokens,
+        ceiling: Ceiling::default(),
+    };
     (Admission::decide(&base, &decider, &viewer, routed).await, decider.asked.into_inner())
 }
 

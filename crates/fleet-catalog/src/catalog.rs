@@ -1,6 +1,6 @@
 use std::sync::{Arc, OnceLock};
 
-use arbora_invoke::{Confirm, Exposure, Target};
+use arbora_invoke::{ActionClass, Confirm, Exposure, Target};
 use arbora_kernel::{
     Digest, Effect, Json, Object,
     policy::{Class, Resource},
@@ -52,6 +52,11 @@ pub struct Tool {
 impl Tool {
     pub fn id(&self) -> &str {
         &self.target.resource.id
+    }
+
+    /// Whether it stands for a remote agent.
+    pub fn delegates(&self) -> bool {
+        self.target.exposure.class == Some(ActionClass::Delegation)
     }
 
     pub fn description(&self) -> String {

@@ -5,10 +5,12 @@ use std::{
     time::Duration,
 };
 
-use arbora_invoke::{Exposure, Globs};
-use arbora_kernel::{Digest, Effect, Identity};
+use arbora_invoke::{ActionClass, Exposure, Globs};
+use arbora_kernel::{Digest, Effect, Error, Identity};
 use fleet_catalog::ToolRules;
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::SEND;
 
 /// One configured server, with its variables expanded.
 #[derive(Clone, Debug)]
@@ -53,6 +55,11 @@ pub enum Transport {
         headers: BTreeMap<String, SecretString>,
         sse: bool,
     },
+    /// A remote A2A agent, at its base URL or its card's.
+    Agent {
+        url: SecretString,
+        headers: BTreeMap<String, SecretString>,
+    },
 }
 
 impl ServerSpec {
@@ -77,6 +84,16 @@ impl ServerSpec {
         }
     }
 
+    pub fn is_agent(&self) -> bool {
+        matches!(self.transport, Ok(Transport::Agent { .. }))
+    }
+
+    /// The error of not reaching it, without its secrets.
+    pub fn unavailable(&self, why: &str) -> Error {
+        Error::unavailable(format!("the server {} is unavailable: {}", self.name, self.redact(why)))
+            .with("server", &self.name)
+    }
+
     /// Replaces each of the server's secrets in `text`.
     pub fn redact(&self, text: &str) -> String {
         self.secrets
@@ -95,7 +112,12 @@ impl ToolRules for ServerSpec {
     }
 
     fn exposure(&self, tool: &str, effect: Effect, open_world: bool) -> Exposure {
-        Exposure::of(effect, open_world && !self.closed_world.matches(tool), !self.trusted.matches(tool))
+        let exposure =
+            Exposure::of(effect, open_world && !self.closed_world.matches(tool), !self.trusted.matches(tool));
+        match self.is_agent() && tool == SEND {
+            true => Exposure { class: Some(ActionClass::Delegation), ..exposure },
+            false => exposure,
+        }
     }
 }
 
@@ -110,6 +132,7 @@ impl Transport {
             Self::Http { url, headers, sse } => {
                 (vec![if *sse { "sse" } else { "http" }, url.expose_secret()], headers)
             }
+            Self::Agent { url, headers } => (vec!["a2a", url.expose_secret()], headers),
         };
         let pairs = pairs.iter().flat_map(|(name, value)| [name, value.expose_secret()]);
         Digest::of_parts([Digest::of_parts(lead), Digest::of_parts(pairs)])

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::fault::{Fault, Result};
 
-fn seconds(ttl: &str) -> Result<u64> {
+pub fn seconds(ttl: &str) -> Result<u64> {
     let span =
         || Some(ttl.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_secs());
     let seconds = ttl.parse().ok().or_else(span).filter(|seconds| *seconds > 0);

@@ -1,68 +1,43 @@
-//! `approvals`, `approve`, `deny` and `grants`.
+//! `approvals`, `deny` and `grants`.
 
-use arbora_kernel::{Json, Object, text};
+use admission::Item;
 use serde_json::{Value, json};
 
 use super::{
     args::Grants,
-    print::{plain, say, table},
+    print::{items, plain, say, table},
     session::Session,
 };
-use crate::fault::{Fault, Result};
+use crate::fault::Result;
 
 pub async fn list(session: &mut Session<'_>) -> Result {
-    let columns = ["plan_ref", "op", "principal", "tenant", "kind", "expires_at"];
-    session
-        .report("plans.list", json!({}), |list| {
-            table(&list["plans"], &columns, "No call waits for approval.")
-        })
-        .await
-        .map(drop)
-}
-
-pub async fn approve(session: &mut Session<'_>, plan_ref: &str, yes: bool, always: bool) -> Result {
-    if !(yes && session.target.json) {
-        let plan = Object::split(&session.fetch("plans.get", json!({"plan_ref": plan_ref})).await?);
-        let [principal, kind, tenant, op, effect] = ["principal", "kind", "tenant", "op", "effect"]
-            .map(|key| text::shorten(&text::printable(&plan.string(key).unwrap_or_default()), 2000));
-        let params = text::pretty(plan.get("params").unwrap_or(&Json::EMPTY));
-        let standing = if always {
-            format!("\nWith --always, {principal} may run {op} from now on, with any arguments.")
-        } else {
-            String::new()
-        };
-        let shown = format!(
-            "{principal} ({kind}, tenant {tenant}) wants to run {op} [{effect}] with\n{params}{standing}"
-        );
-        if session.target.json { eprintln!("{shown}") } else { say(shown)? }
-    }
-    if !yes {
-        eprint!("Approve? [y/N] ");
-        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-        if !matches!(&*answer.trim().to_lowercase(), "y" | "yes") {
-            return Err(Fault::refused("not approved; the call still waits"));
+    let show = |list: &Value, name: &str, columns: &[&str]| {
+        table(&list[name], columns, "No call waits for approval.")?;
+        match list["total"].as_u64().unwrap_or(0).saturating_sub(items(&list[name]).len() as u64) {
+            0 => Ok(()),
+            more => say(format_args!("And {more} newer ones.")),
         }
+    };
+    let columns = ["plan_ref", "op", "principal", "tenant", "kind", "expires_at"];
+    session.report("plans.list", json!({}), |list| show(list, "plans", &columns)).await?;
+    if session.target.json {
+        return Ok(());
     }
-    let params = json!({"plan_ref": plan_ref, "always": always});
-    session
-        .report("plans.approve", params, |plan| {
-            say(if plan["task"].is_null() {
-                "Approved. The caller can now repeat the call."
-            } else {
-                "Approved. Its task goes on."
-            })
-        })
-        .await
-        .map(drop)
+    let held: Value = session.fetch("held.list", json!({})).await?.decode()?;
+    if items(&held["items"]).is_empty() {
+        return Ok(());
+    }
+    say("")?;
+    show(&held, "items", &["item_ref", "item_kind", "name", "principal", "tenant"])
 }
 
-pub async fn deny(session: &mut Session<'_>, plan_ref: &str) -> Result {
-    session
-        .report("plans.deny", json!({"plan_ref": plan_ref}), |plan| {
-            say(format_args!("Denied {}.", plain(&plan["op"])))
-        })
-        .await
-        .map(drop)
+pub async fn deny(session: &mut Session<'_>, reference: &str) -> Result {
+    let (op, name, what) = match reference.starts_with(Item::REF_PREFIX) {
+        true => ("held.deny", "item_ref", "name"),
+        false => ("plans.deny", "plan_ref", "op"),
+    };
+    let denied = |it: &Value| say(format_args!("Denied {}.", plain(&it[what])));
+    session.report(op, json!({name: reference}), denied).await.map(drop)
 }
 
 pub async fn grants(session: &mut Session<'_>, command: Option<Grants>) -> Result {

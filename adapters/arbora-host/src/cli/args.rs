@@ -126,11 +126,15 @@ pub enum Command {
     /// Create, list and revoke bearer tokens
     #[command(subcommand)]
     Token(Token),
-    /// List the calls that wait for approval
+    /// List the calls that wait for approval, and the held items
     Approvals,
-    /// Show a waiting call, and approve it
+    /// Show a waiting call or a held item, and approve it
     Approve {
-        plan_ref: String,
+        /// A plan's reference, or an item's
+        reference: String,
+        /// Sign with this private key, from `arbora keys new`
+        #[arg(long, value_name = "FILE", conflicts_with = "always")]
+        key: Option<PathBuf>,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -138,8 +142,11 @@ pub enum Command {
         #[arg(long)]
         always: bool,
     },
-    /// Deny a waiting call
-    Deny { plan_ref: String },
+    /// Deny a waiting call or a held item
+    Deny { reference: String },
+    /// Make, register and revoke the keys that people sign approvals with
+    #[command(subcommand)]
+    Keys(Keys),
     /// List or revoke standing grants
     Grants {
         #[command(subcommand)]
@@ -197,6 +204,38 @@ pub enum Token {
     /// Revoke one token, or all of a principal's
     Revoke {
         /// An id from `token list`
+        #[arg(required_unless_present = "principal", conflicts_with = "principal")]
+        id: Option<String>,
+        #[arg(long)]
+        principal: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Keys {
+    /// Write a new private key to a file, and print its public key
+    New { file: PathBuf },
+    /// Print the public key of a private key
+    Public { file: PathBuf },
+    /// Print the signature of a binding. It needs no host
+    Sign { file: PathBuf, binding: String },
+    /// Register a person's public key
+    Add {
+        #[arg(long)]
+        principal: String,
+        #[arg(allow_hyphen_values = true)]
+        public_key: String,
+        /// [default: local]
+        #[arg(long)]
+        tenant: Option<String>,
+        /// Such as 12h or 30d [default: until it is revoked]
+        #[arg(long)]
+        ttl: Option<String>,
+    },
+    /// List the live keys
+    List,
+    /// Revoke a key, or all of a principal's
+    Revoke {
         #[arg(required_unless_present = "principal", conflicts_with = "principal")]
         id: Option<String>,
         #[arg(long)]

@@ -36,7 +36,9 @@ pub fn table(rows: &Value, columns: &[&str], empty: &str) -> Result {
         return say(empty);
     }
     let cell = |row: &Value, column: &str| match plain(&row[column]) {
-        time if column.ends_with("_at") => format!("{}Z", time.split(['.', 'Z']).next().unwrap_or_default()),
+        time if column.ends_with("_at") && !time.is_empty() => {
+            format!("{}Z", time.split(['.', 'Z']).next().unwrap_or_default())
+        }
         text => printable(&text),
     };
     let heading = columns.iter().map(|column| column.to_uppercase().replace('_', " ")).collect();
