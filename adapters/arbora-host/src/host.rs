@@ -21,6 +21,7 @@ use identity::Tokens;
 use mcp_client::McpLauncher;
 use mcp_server::McpServer;
 use store_redb::RedbStore;
+use teams::Teams;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -107,8 +108,13 @@ impl Host {
             identity::register(&mut registry, &tokens);
             fleet_runtime::register(&mut registry, &fleet);
             registry.add(Reload::new(host.clone(), config.clone()));
-            (extensions.operations)(&mut registry);
             let (entropy, stopping) = (base.entropy.clone(), CancellationToken::new());
+            let credentials = Arc::new(StillAllowed(host.clone()));
+            teams::register(
+                &mut registry,
+                &Teams::new(base.clone(), tasks.clone(), credentials, stopping.clone()),
+            );
+            (extensions.operations)(&mut registry);
             let a2a = A2aServer::new(tasks.clone(), base.key.clone(), stopping.clone());
             let pipeline = Pipeline::new(base, registry, approvals);
             tasks.attach(&pipeline);
