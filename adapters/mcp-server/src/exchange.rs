@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
+use arbora_invoke::Verb;
 use arbora_kernel::{Caller, Json, Object};
 use futures_util::future::BoxFuture;
 use mcp_wire::{ErrorCode, IMPLEMENTATION, LATEST_LEGACY, MODERN, Mailbox, Message, RpcError, meta};
@@ -29,6 +30,8 @@ pub struct Exchange {
     /// The request, if it is modern and so may have to be repeated.
     modern: Option<(String, Object)>,
     runs_on: bool,
+    /// It tells a team that the client is there, and so must end when the client goes.
+    pub shows_presence: bool,
     running: Option<(Work, Arc<Backchannel>)>,
     back: Option<Arc<Backchannel>>,
     answer: Option<Answer>,
@@ -59,13 +62,16 @@ impl McpServer {
     ) -> Exchange {
         let is_modern = meta.get(meta::VERSION).is_some() || method == "server/discover";
         let modern = is_modern.then(|| (method.clone(), params.clone()));
+        let shows_presence = params.string("name").is_some_and(|name| name == Verb::Ask.as_str())
+            && params.object("arguments").string("op").is_some_and(|op| op == teams::NEXT);
         let mut exchange = Exchange {
             server: self.clone(),
             client,
             caller,
             id,
             modern,
-            runs_on: !is_modern && method != "tasks/result",
+            runs_on: !is_modern && method != "tasks/result" && !shows_presence,
+            shows_presence,
             running: None,
             back: None,
             answer: None,

@@ -9,6 +9,7 @@ use tokio::{
     sync::mpsc,
     task::JoinSet,
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::{McpServer, client::Client, errors::rpc, exchange::Exchange, notices::Notices};
 
@@ -30,7 +31,7 @@ impl McpServer {
         let (client, (out, lines)) = (Client::new(server), mpsc::channel(256));
         let mut notices = Notices::new(self, &client, &caller);
         let serve = async move {
-            let mut requests = JoinSet::new();
+            let (mut requests, ended) = (JoinSet::new(), CancellationToken::new());
             let read = async {
                 while let Ok(Some(line)) = read_line(&mut input, request_bytes).await {
                     while requests.try_join_next().is_some() {}
@@ -50,8 +51,9 @@ impl McpServer {
                                 format!("{MOST_IN_FLIGHT} requests are already in flight"),
                             ),
                             Ok(message) => {
-                                self.receive(message, &client, &caller)
-                                    .map(|exchange| requests.spawn(answer(exchange, out.clone())));
+                                self.receive(message, &client, &caller).map(|exchange| {
+                                    requests.spawn(answer(exchange, out.clone(), ended.clone()))
+                                });
                                 continue;
                             }
                         },
@@ -71,6 +73,7 @@ impl McpServer {
                 () = notify => {}
             }
             client.close();
+            ended.cancel();
             while requests.join_next().await.is_some() {}
             Ok(())
         };
@@ -95,8 +98,9 @@ impl McpServer {
     }
 }
 
-async fn answer(mut exchange: Exchange, out: mpsc::Sender<Vec<u8>>) {
-    while let Some(message) = exchange.next().await {
+async fn answer(mut exchange: Exchange, out: mpsc::Sender<Vec<u8>>, input_ended: CancellationToken) {
+    let give_up = if exchange.shows_presence { input_ended } else { CancellationToken::new() };
+    while let Some(Some(message)) = give_up.run_until_cancelled(exchange.next()).await {
         // A client expects no response to what it cancelled.
         if !(exchange.is_cancelled() && matches!(message, Message::Response { .. })) {
             out.send(message.line()).await.ok();
