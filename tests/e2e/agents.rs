@@ -10,5 +10,5 @@ mod model;
 mod operations;
 mod profiles;
 mod reach;
-mod rig;
+pub mod rig;
 mod steps;

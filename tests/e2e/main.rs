@@ -19,3 +19,4 @@ mod outage;
 mod parity;
 mod sdk_clients;
 mod surfaces;
+mod teams;
