@@ -20,3 +20,4 @@ mod parity;
 mod remote_agents;
 mod sdk_clients;
 mod surfaces;
+mod teams;

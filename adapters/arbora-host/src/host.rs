@@ -20,6 +20,7 @@ use http_api::Site;
 use identity::Tokens;
 use mcp_server::McpServer;
 use store_redb::RedbStore;
+use teams::Teams;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -114,8 +115,13 @@ impl Host {
             identity::register(&mut registry, &tokens);
             fleet_runtime::register(&mut registry, &fleet);
             registry.add(Reload::new(host.clone(), config.clone()));
-            (extensions.operations)(&mut registry);
             let (entropy, stopping) = (base.entropy.clone(), CancellationToken::new());
+            let credentials = Arc::new(StillAllowed(host.clone()));
+            teams::register(
+                &mut registry,
+                &Teams::new(base.clone(), tasks.clone(), credentials, stopping.clone()),
+            );
+            (extensions.operations)(&mut registry);
             let a2a = A2aServer::new(tasks.clone(), base.key.clone(), stopping.clone());
             let pipeline = Pipeline::new(base, registry, approvals.clone());
             tasks.attach(&pipeline);
