@@ -62,11 +62,7 @@ fn confirmation(request: &HttpRequest<'_>, params: &Params) -> Result<Call, Erro
     for (name, value) in params.0.iter().filter(|(name, _)| !["tenant", "metadata"].contains(&&**name)) {
         renamed.set(snake_case(&name), value.clone());
     }
-    Ok(Call {
-        // It links the record of a refusal that comes before the operation runs.
-        plan_ref: params.text("planRef")?.or(params.text("itemRef")?),
-        ..Call::new(request.caller.clone(), Surface::A2a, CONFIRM, renamed.to_json())
-    })
+    Ok(Call::new(request.caller.clone(), Surface::A2a, CONFIRM, renamed.to_json()))
 }
 
 impl A2aServer {

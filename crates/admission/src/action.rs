@@ -46,7 +46,7 @@ impl Approvals {
         let mut ruling = self.ruling(by, plan_ref, via).await;
         let result = async {
             let stored = ruling.plan().await?;
-            ruling.decide(stored, decision, None).await
+            ruling.decide(stored, decision, None, None).await
         }
         .await;
         ruling.end(result).await
@@ -73,12 +73,14 @@ impl Ruling<'_> {
         self.approvals.check_decidable(plan).map(|()| stored)
     }
 
-    /// Gives the plan as it then is. It is denied, although the person approves, if the decider says so.
+    /// Gives the plan as it then is. It is denied, although the person approves, if the decider says so or there is
+    /// an `objection`.
     pub async fn decide(
         &mut self,
         stored: Stored<Plan>,
         decision: Decision,
         signature: Option<&str>,
+        objection: Option<Error>,
     ) -> Result<Plan, Error> {
         let (mut plan, mut batch, mut refusal) = (stored.record, Batch::default(), None);
         let verdict = match decision {
@@ -90,7 +92,15 @@ impl Ruling<'_> {
             }
             _ => {
                 self.authorize(&plan.binding(), signature).await?;
-                self.verdict(&mut plan).await?.unwrap_or_else(|error| {
+                // The first grant stands, with the key that it rests on, and the decider has been asked.
+                if decision == Decision::Once && matches!(plan.state, State::Approved { .. }) {
+                    return Ok(plan);
+                }
+                let verdict = match objection {
+                    Some(objection) => Err(objection),
+                    None => self.verdict(&mut plan).await?,
+                };
+                verdict.unwrap_or_else(|error| {
                     self.note("reason", &error.details.get("reason"));
                     refusal = Some(error);
                     Verdict::Deny

@@ -133,7 +133,7 @@ impl Approvals {
 
     /// The plan with exactly this reference, expired or not.
     pub(crate) async fn referred(&self, plan_ref: &str) -> Result<Option<Stored<Plan>>, StoreError> {
-        let stored = self.plan(Plan::id_of_ref(plan_ref).unwrap_or_default()).await?;
+        let (stored, _) = self.found(Plan::id_of_ref(plan_ref).unwrap_or_default()).await?;
         Ok(stored.filter(|stored| stored.record.plan_ref == plan_ref))
     }
 

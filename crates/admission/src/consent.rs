@@ -12,7 +12,6 @@ use crate::{
     approvals::{expired, stale},
     grant::Standing,
     held,
-    keys::Key,
     plan::{Holder, Plan, State},
 };
 
@@ -82,19 +81,14 @@ impl Confirmer for Approvals {
 impl Approvals {
     /// A plan, which is void if its grant is not this host's or its approver's key is gone. With it comes the check
     /// that fails a reservation if that key is revoked first.
-    async fn found(&self, id: &str) -> Result<(Option<Stored<Plan>>, Batch), StoreError> {
+    pub(crate) async fn found(&self, id: &str) -> Result<(Option<Stored<Plan>>, Batch), StoreError> {
         let (mut found, mut key_check) = (self.plan(id).await?, Batch::default());
         if let Some(Stored { record: plan, .. }) = &mut found
             && let State::Approved { grant } = &plan.state
         {
-            let mut holds = grant.covers(&self.base.key, plan.digest());
-            if let Some(used) = &grant.key {
-                let live = self.keys(&[&used.tenant, &grant.approver]).await?;
-                let key = live.into_iter().find(|Stored { record: Key { id, .. }, .. }| *id == used.id);
-                holds &= key.map(|key| _ = key_check.check(key.key, key.unchanged)).is_some();
-            }
-            if !holds {
-                plan.state = State::Void;
+            match self.key_check(grant).await?.filter(|_| grant.covers(&self.base.key, plan.digest())) {
+                Some(check) => key_check = check,
+                None => plan.state = State::Void,
             }
         }
         Ok((found, key_check))

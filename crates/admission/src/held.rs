@@ -34,9 +34,14 @@ pub enum ItemKind {
 #[serde(rename_all = "snake_case", tag = "state")]
 pub enum ItemState {
     Held,
-    Admitted { grant: Grant, verdict_ref: String },
+    Admitted {
+        grant: Grant,
+        verdict_ref: String,
+    },
     Denied,
     Retired,
+    /// The key that admitted it is no longer live.
+    Void,
 }
 
 /// What one verifier found of one exact content.
@@ -218,7 +223,21 @@ impl Approvals {
     }
 
     pub(crate) async fn item(&self, item_ref: &str) -> Result<Option<Stored<Item>>, StoreError> {
-        Ok(self.base.load(&keys(item_ref)[0]).await?.filter(|stored| self.is_kept(&stored.record)))
+        let mut found =
+            self.base.load(&keys(item_ref)[0]).await?.filter(|stored| self.is_kept(&stored.record));
+        if let Some(stored) = &mut found {
+            self.check_key(&mut stored.record).await?;
+        }
+        Ok(found)
+    }
+
+    async fn check_key(&self, item: &mut Item) -> Result<(), StoreError> {
+        if let ItemState::Admitted { grant, .. } = &item.state
+            && self.key_check(grant).await?.is_none()
+        {
+            item.state = ItemState::Void;
+        }
+        Ok(())
     }
 
     /// Whoever calls this decides who may see it.
@@ -250,7 +269,11 @@ impl Approvals {
 
     pub async fn programs(&self, compiler: &Caller) -> Result<Vec<Item>, StoreError> {
         let own = |item: &Item| item.item_kind == ItemKind::StoredRunProgram && item.holder.is(compiler);
-        self.items_below(&key(ITEMS, &[&Holder::id_prefix(compiler)]), own).await
+        let mut programs = self.items_below(&key(ITEMS, &[&Holder::id_prefix(compiler)]), own).await?;
+        for program in &mut programs {
+            self.check_key(program).await?;
+        }
+        Ok(programs)
     }
 
     async fn items_below(&self, prefix: &str, keep: impl Fn(&Item) -> bool) -> Result<Vec<Item>, StoreError> {

@@ -1,11 +1,14 @@
 //! The public keys that people sign approvals with.
 
 use arbora_durable::{PublicKey, Stored, key, prefix};
-use arbora_kernel::{Caller, Code, Error, Timestamp, store::StoreError};
+use arbora_kernel::{
+    Caller, Code, Error, Timestamp,
+    store::{Batch, StoreError},
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Approvals, Binding};
+use crate::{Approvals, Binding, grant::Grant};
 
 const KEYS: &str = "approver-key";
 
@@ -34,6 +37,18 @@ impl Approvals {
     pub(crate) async fn keys(&self, of: &[&str]) -> Result<Vec<Stored<Key>>, StoreError> {
         let now = self.base.clock.now();
         self.base.list(&prefix(KEYS, of), |key: &Key| key.expires_at.is_none_or(|at| now < at)).await
+    }
+
+    /// None if the key that signed for a grant is no longer live. Otherwise, the check that fails a commit if that
+    /// key is revoked first.
+    pub(crate) async fn key_check(&self, grant: &Grant) -> Result<Option<Batch>, StoreError> {
+        let mut check = Batch::default();
+        if let Some(used) = &grant.key {
+            let live = self.keys(&[&used.tenant, &grant.approver]).await?;
+            let Some(key) = live.into_iter().find(|key| key.record.id == used.id) else { return Ok(None) };
+            check.check(key.key, key.unchanged);
+        }
+        Ok(Some(check))
     }
 
     /// The key of `person` that made this signature.

@@ -130,6 +130,7 @@ impl Pipeline {
             Err(error) => (Err(error), false),
             Ok(()) => self.run(&call, &request_id, &mut progress).await.unwrap_or_else(|refusal| {
                 let plan_ref = refusal.detail::<String>("plan_ref").or_else(|| call.plan_ref.clone());
+                let plan_ref = plan_ref.or_else(|| progress.ruled_on(&call));
                 let reference = plan_ref.as_deref().filter(|text| self.confirmer.is_reference(text));
                 self.audit
                     .note(&Record { reference, ..progress.record(&call, &request_id, now, refusal.code) });

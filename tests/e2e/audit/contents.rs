@@ -44,7 +44,11 @@ async fn every_call_is_recorded_and_no_value_or_secret_is() {
     assert_eq!(column(&log, "event"), [&events[..], &["refused"; 3]].concat());
     assert_eq!(log[1]["request_id"], written.body["meta"]["request_id"]);
     assert!(log[1]["params_digest"].is_string() && log[2]["result_digest"].is_string(), "{log}");
-    assert_eq!(log[4]["consent"], "approved by owner through cli");
+    let approval = records(&host, "event", "approved").await[0]["evidence"]["approval_ref"].take();
+    assert_eq!(
+        log[4]["consent"],
+        format!("approved by owner through cli, as {}", approval.as_str().unwrap())
+    );
 
     let export = host.cli(&["audit", "export"]).await;
     host.stop().await;

@@ -19,16 +19,15 @@ pub async fn list(session: &mut Session<'_>) -> Result {
         }
     };
     let columns = ["plan_ref", "op", "principal", "tenant", "kind", "expires_at"];
-    session.report("plans.list", json!({}), |list| show(list, "plans", &columns)).await?;
-    if session.target.json {
-        return Ok(());
-    }
-    let held: Value = session.fetch("held.list", json!({})).await?.decode()?;
-    if items(&held["items"]).is_empty() {
-        return Ok(());
-    }
-    say("")?;
-    show(&held, "items", &["item_ref", "item_kind", "name", "principal", "tenant"])
+    let both = |list: &Value| {
+        show(list, "plans", &columns)?;
+        if items(&list["held"]["items"]).is_empty() {
+            return Ok(());
+        }
+        say("")?;
+        show(&list["held"], "items", &["item_ref", "item_kind", "name", "principal", "tenant"])
+    };
+    session.report("plans.list", json!({}), both).await.map(drop)
 }
 
 pub async fn deny(session: &mut Session<'_>, reference: &str) -> Result {

@@ -7,7 +7,10 @@ use arbora_kernel::{Digest, Json, Object, text};
 use serde_json::{Value, json};
 
 use super::{keys, print::say, session::Session};
-use crate::fault::{Fault, Result};
+use crate::{
+    fault::{Fault, Result},
+    local::Invocation,
+};
 
 /// What waits, as the host shows it.
 struct Waiting {
@@ -21,7 +24,11 @@ impl Waiting {
     async fn fetch(session: &mut Session<'_>, reference: &str, is_item: bool) -> Result<Self> {
         let (op, name, content) =
             if is_item { ("held.get", "item_ref", "content") } else { ("plans.get", "plan_ref", "params") };
-        let members = Object::split(&session.fetch(op, json!({name: reference})).await?);
+        let params = Json::of(&json!({name: reference}));
+        let envelope =
+            session.send(op, &Invocation { params, idempotency_key: None, plan_ref: None }).await?;
+        // A script gets a refusal as an envelope.
+        let members = Object::split(&envelope.result().or_else(|_| session.printed(&envelope))?);
         let binding = keys::binding(&members.string("binding").unwrap_or_default())?;
         let content = members.get(content).cloned().unwrap_or(Json::EMPTY);
         if binding.reference != reference || binding.content_sha256 != Digest::of(content.bytes()) {
@@ -89,22 +96,17 @@ pub async fn run(
     if is_item && always {
         return Err(Fault::usage("--always is for a call, and this is a held item"));
     }
-    let waiting = match Waiting::fetch(session, reference, is_item).await {
-        Ok(waiting) => Some(waiting),
-        // A script still gets the refusal as an envelope.
-        Err(_) if yes && session.target.json && key.is_none() && !is_item => None,
-        Err(fault) => return Err(fault),
-    };
-    if let Some(waiting) = waiting.as_ref().filter(|_| !(yes && session.target.json)) {
+    let waiting = Waiting::fetch(session, reference, is_item).await?;
+    if !(yes && session.target.json) {
         let shown = if is_item { waiting.item() } else { waiting.call(always) };
         if session.target.json { eprintln!("{shown}") } else { say(shown)? }
     }
     if !yes {
         ask()?;
     }
-    let binding = waiting.as_ref().map(|waiting| &waiting.binding);
-    let (op, params) = match (key, binding) {
-        (Some(key), Some(binding)) => {
+    let binding = &waiting.binding;
+    let (op, params) = match key {
+        Some(key) => {
             let mut params = match is_item {
                 true => {
                     json!({"item_ref": reference, "item_kind": binding.op, "content_digest": binding.content_sha256})
@@ -116,13 +118,13 @@ pub async fn run(
             params["signature"] = key.sign(&binding.bytes()).into();
             (CONFIRM, params)
         }
-        (None, Some(binding)) if is_item => {
+        None if is_item => {
             ("held.admit", json!({"item_ref": reference, "content_digest": binding.content_sha256}))
         }
-        _ => ("plans.approve", json!({"plan_ref": reference, "always": always})),
+        None => ("plans.approve", json!({"plan_ref": reference, "always": always})),
     };
     let is_refused = |result: &Value| result["verdict"] == "deny" || result["outcome"] == "rejected";
-    let then = match binding.and_then(|binding| binding.task_id.as_ref()) {
+    let then = match binding.task_id {
         Some(_) => "Approved. Its task goes on.",
         None if is_item => "Approved. The program can now be run.",
         None => "Approved. The caller can now repeat the call.",

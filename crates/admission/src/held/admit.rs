@@ -35,6 +35,7 @@ impl Item {
             let why = "the decider has no thresholds; set `program_passes` and `program_failures` under [approvals]";
             return Err(refused("POLICY_EVIDENCE_MISSING", why));
         };
+        let required_passes = required_passes.max(1);
         let relevant = self.verifications.iter().filter(|it| it.content_digest == self.content_digest);
         let (passes, failures): (Vec<_>, Vec<_>) = relevant.partition(|it| it.passed);
         if failures.len() >= retire_after_failures.max(1) as usize {
@@ -119,6 +120,9 @@ impl Ruling<'_> {
 
     /// An admitted program can be denied too, and then runs no more.
     pub async fn deny(&mut self, mut whole: Whole) -> Result<Item, Error> {
+        if whole.item.state == ItemState::Retired {
+            return Err(retired());
+        }
         (whole.item.state, whole.item.expires_at) =
             (ItemState::Denied, Some(self.approvals.base.clock.after(KEPT)));
         self.note("verdict", &"deny");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arbora_invoke::{ActionClass, Failure, Operation, Permit, Registry, Spec, Verb, async_trait};
+use arbora_invoke::{Failure, Operation, Permit, Registry, Spec, Verb, async_trait};
 use arbora_kernel::{Code, Digest, Error, Object};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::{
     Approvals, ConfirmationKind, ItemKind, Verdict,
     action::Decision,
     held::{ItemVerdict, unknown},
-    plan::State,
+    plan::{Plan, State},
     ruling::{Ruling, refused},
 };
 
@@ -80,28 +80,53 @@ impl Operation for Confirm {
     .atomic();
 
     async fn run(&self, permit: Permit, params: Params) -> Result<Confirmed, Failure> {
-        let (needed, foreign, reference) = match params.confirmation_kind {
-            ConfirmationKind::ToolAction => (&OF_ACTIONS[..1], &OF_ITEMS[..], &params.plan_ref),
-            ConfirmationKind::HeldItem => (&OF_ITEMS[..], &OF_ACTIONS[..], &params.item_ref),
+        let reference = match params.confirmation_kind {
+            ConfirmationKind::ToolAction => params.plan_ref.as_ref().or(params.item_ref.as_ref()),
+            ConfirmationKind::HeldItem => params.item_ref.as_ref().or(params.plan_ref.as_ref()),
         };
-        let given = Object::split(permit.arguments().raw());
-        let has = |name: &str| given.get(name).is_some_and(|value| !value.is_null());
-        if let Some(name) = needed.iter().find(|name| !has(name)) {
-            return Err(Error::invalid(format!("this kind of confirmation needs `{name}`")).into());
+        let mut ruling = self.0.ruling(&permit, reference.map_or("", String::as_str), "signature").await;
+        let result = async {
+            params.check_kind(&Object::split(permit.arguments().raw()))?;
+            match params.confirmation_kind {
+                ConfirmationKind::ToolAction => params.action(&mut ruling).await,
+                ConfirmationKind::HeldItem => params.item(&mut ruling).await.map(Confirmed::Item),
+            }
         }
-        if let Some(name) = foreign.iter().find(|name| has(name)) {
-            return Err(Error::invalid(format!("`{name}` belongs to the other kind of confirmation")).into());
-        }
-        let mut ruling = self.0.ruling(&permit, reference.as_deref().unwrap_or_default(), "signature").await;
-        let result = match params.confirmation_kind {
-            ConfirmationKind::ToolAction => params.action(&mut ruling).await,
-            ConfirmationKind::HeldItem => params.item(&mut ruling).await.map(Confirmed::Item),
-        };
+        .await;
         ruling.end(result).await.map_err(Failure::Failed)
     }
 }
 
 impl Params {
+    fn check_kind(&self, given: &Object) -> Result<(), Error> {
+        let (needed, foreign) = match self.confirmation_kind {
+            ConfirmationKind::ToolAction => (&OF_ACTIONS[..1], &OF_ITEMS[..]),
+            ConfirmationKind::HeldItem => (&OF_ITEMS[..], &OF_ACTIONS[..]),
+        };
+        let has = |name: &str| given.get(name).is_some_and(|value| !value.is_null());
+        if let Some(name) = needed.iter().find(|name| !has(name)) {
+            return Err(Error::invalid(format!("this kind of confirmation needs `{name}`")));
+        }
+        match foreign.iter().find(|name| has(name)) {
+            Some(name) => Err(Error::invalid(format!("`{name}` belongs to the other kind of confirmation"))),
+            None => Ok(()),
+        }
+    }
+
+    /// A person who signs for another class or mark has not judged this call, so it is denied.
+    fn objection(&self, plan: &Plan) -> Option<Error> {
+        let (class, mark) =
+            (plan.action_class.as_str(), plan.trust_mark.as_ref().map(|mark| &mark.reference));
+        if self.action_class.as_deref().is_some_and(|named| named != class) {
+            return Some(refused(
+                "ACTION_CLASS_UNKNOWN",
+                format!("the call's class is {class}, so it is denied"),
+            ));
+        }
+        (self.trust_mark_ref.as_ref().is_some_and(|named| Some(named) != mark))
+            .then(|| refused("TRUST_MARK_MISSING", "the call's run has no such mark, so the call is denied"))
+    }
+
     async fn action(&self, ruling: &mut Ruling<'_>) -> Result<Confirmed, Error> {
         let stored = ruling.plan().await?;
         let (plan, binding) = (&stored.record, stored.record.binding());
@@ -112,20 +137,11 @@ impl Params {
             let message = "the task, the pending call or the params are not those of this plan";
             return Err(Error::new(Code::PlanMismatch, message));
         }
-        if self.action_class.as_deref().is_some_and(|class| class != plan.action_class.as_str()) {
-            let known = ActionClass::ALL.map(ActionClass::as_str).join(", ");
-            return Err(refused(
-                "ACTION_CLASS_UNKNOWN",
-                format!("the call is of another class; there are {known}"),
-            ));
-        }
-        if self.trust_mark_ref.is_some() && self.trust_mark_ref != binding.trust_mark_ref {
-            return Err(refused("TRUST_MARK_MISSING", "the call's run has no such mark"));
-        }
         if matches!(plan.state, State::Approved { .. }) {
             return Err(Error::new(Code::PlanStale, "this call has been approved already"));
         }
-        let plan = ruling.decide(stored, Decision::Once, Some(&self.signature)).await?;
+        let objection = self.objection(plan);
+        let plan = ruling.decide(stored, Decision::Once, Some(&self.signature), objection).await?;
         Ok(Confirmed::Action {
             verdict: if plan.state == State::Denied { Verdict::Deny } else { Verdict::Admit },
             approval_ref: plan.approval_ref,

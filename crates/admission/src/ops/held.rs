@@ -36,6 +36,14 @@ impl Approvals {
         verifies(caller, item)
             || (approves && self.answers_for(caller, &item.holder, item.approvers.is_some()))
     }
+
+    pub(super) async fn held_for(&self, caller: &Caller) -> Result<Items, Error> {
+        let mut items = self.items(|item| item.state == ItemState::Held && self.shows(caller, item)).await?;
+        let total = items.len();
+        items.sort_by_key(|item| item.held_until);
+        items.truncate(MOST_LISTED);
+        Ok(Items { items, total })
+    }
 }
 
 fn check_scope(permit: &Permit) -> Result<(), Error> {
@@ -51,7 +59,7 @@ struct Reference {
 struct List(Arc<Approvals>);
 
 #[derive(Serialize, JsonSchema)]
-struct Items {
+pub(super) struct Items {
     /// The oldest thousand.
     items: Vec<Item>,
     total: usize,
@@ -67,12 +75,7 @@ impl Operation for List {
 
     async fn run(&self, permit: Permit, _: NoParams) -> Result<Items, Failure> {
         check_scope(&permit)?;
-        let mut items =
-            self.0.items(|item| item.state == ItemState::Held && self.0.shows(permit.caller(), item)).await?;
-        let total = items.len();
-        items.sort_by_key(|item| item.held_until);
-        items.truncate(MOST_LISTED);
-        Ok(Items { items, total })
+        Ok(self.0.held_for(permit.caller()).await?)
     }
 }
 

@@ -122,7 +122,7 @@ impl Operation for Revoke {
     const SPEC: Spec = for_admins(Spec::write(
         "access.keys.revoke",
         Verb::Manage,
-        "Revoke an approver's key, with the approvals of calls that have not run yet.",
+        "Revoke an approver's key, with its approvals of programs and of calls that have not run yet.",
     ));
 
     async fn run(&self, permit: Permit, Selection { id, principal }: Selection) -> Result<Keys, Failure> {

@@ -5,7 +5,7 @@ use arbora_kernel::{Code, Error, Json, store::Batch};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_LISTED, for_approvers, via};
+use super::{MOST_LISTED, for_approvers, held::Items, via};
 use crate::{
     Approvals,
     action::Decision,
@@ -34,14 +34,18 @@ struct Plans {
     /// The oldest thousand.
     plans: Vec<Plan>,
     total: usize,
+    held: Items,
 }
 
 #[async_trait]
 impl Operation for List {
     type Params = NoParams;
     type Output = Plans;
-    const SPEC: Spec =
-        for_approvers(Spec::read("plans.list", Verb::Ask, "List the calls that wait for approval."));
+    const SPEC: Spec = for_approvers(Spec::read(
+        "plans.list",
+        Verb::Ask,
+        "List the calls and held items that wait for approval.",
+    ));
 
     async fn run(&self, permit: Permit, _: NoParams) -> Result<Plans, Failure> {
         let waits = |plan: &Plan| {
@@ -54,7 +58,7 @@ impl Operation for List {
         plans.sort_by_key(|plan| plan.expires_at);
         let total = plans.len();
         plans.truncate(MOST_LISTED);
-        Ok(Plans { plans, total })
+        Ok(Plans { plans, total, held: self.0.held_for(permit.caller()).await? })
     }
 }
 

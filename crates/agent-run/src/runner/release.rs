@@ -85,9 +85,11 @@ impl Runner<'_> {
         }
         self.run.write(whole.consumed());
         if !approvals.is_admitted(&whole) {
-            return Err(Error::new(Code::PolicyDenied, "the user denied the answer")
-                .with("reason", "denied")
-                .into());
+            let (reason, message) = match whole.item.state {
+                ItemState::Void => ("KEY_REVOKED", "the key that admitted the answer is no longer live"),
+                _ => ("denied", "the user denied the answer"),
+            };
+            return Err(Error::new(Code::PolicyDenied, message).with("reason", reason).into());
         }
         let text = Object::split(&whole.content).string("text").unwrap_or_default().into_owned();
         self.run.artifact(Artifact::new(format!("text-{}", self.checkpoint.steps), vec![Part::text(text)]));

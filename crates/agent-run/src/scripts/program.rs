@@ -48,6 +48,9 @@ impl Agents {
             let (reason, why) = match whole.item.state {
                 ItemState::Retired => ("RETIRED", "is retired"),
                 ItemState::Denied => ("DENIED", "was denied"),
+                ItemState::Void => {
+                    ("KEY_REVOKED", "was admitted with a key that is no longer live; record it again")
+                }
                 _ => ("HELD", "is held: it needs its passes from `held.verify`, and then `arbora approve`"),
             };
             Error::new(Code::AdmissionRefused, format!("the program {why}")).with("reason", reason)

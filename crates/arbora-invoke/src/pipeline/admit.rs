@@ -25,6 +25,13 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
+    /// The plan or held item that an administrative call names, so that its refusal is linked on every surface.
+    pub(super) fn ruled_on(&self, call: &Call) -> Option<String> {
+        let params =
+            self.op.as_ref().filter(|op| op.spec.administrative).map(|_| Object::split(&call.params))?;
+        params.string("plan_ref").or_else(|| params.string("item_ref")).map(Into::into)
+    }
+
     pub(super) fn record<'a>(
         &'a self,
         call: &'a Call,

@@ -1,0 +1,8 @@
+//! Approval with a person's signature.
+
+mod chain;
+mod commands;
+mod marked;
+pub mod person;
+mod refusals;
+mod settings;
