@@ -28,6 +28,8 @@ pub enum Child {
         key: String,
         warrant: Warrant,
     },
+    /// A task of this remote agent that needs no cancelling.
+    Followed(String),
 }
 
 /// What a remote agent's tools say of a task.
@@ -55,17 +57,21 @@ pub struct Reaper(pub Weak<Tasks>);
 impl Courier for Reaper {
     async fn deliver(&self, lane: &str) -> Result<Option<Batch>, Error> {
         let tasks = self.0.upgrade().ok_or_else(|| Error::unavailable("the host is stopping"))?;
-        let mut batch = Batch::default();
+        let (mut batch, mut delayed) = (Batch::default(), None);
         for entry in tasks.base.store.scan(Scan { prefix: lane, after: None, limit: TOGETHER }).await? {
             let child = decode(entry)?;
             match tasks.cancel_child(child.record).await {
-                Err(error) if error.retryable => return Err(error),
+                // An agent that is down does not keep the others working.
+                Err(error) if error.retryable => {
+                    delayed = Some(error);
+                    continue;
+                }
                 Err(error) => tracing::warn!("a delegated task was not cancelled: {}", error.code),
                 Ok(()) => {}
             }
             batch.delete(child.key, Expect::Any);
         }
-        Ok(Some(batch).filter(|batch| !batch.0.is_empty()))
+        if batch.0.is_empty() { delayed.map_or(Ok(None), Err) } else { Ok(Some(batch)) }
     }
 
     fn backoff(&self) -> Backoff {
@@ -76,6 +82,7 @@ impl Courier for Reaper {
 impl Tasks {
     async fn cancel_child(self: &Arc<Self>, child: Child) -> Result<(), Error> {
         match child {
+            Child::Followed(_) => Ok(()),
             Child::Local(address) => {
                 let slot = self.slot(&address);
                 let _editing = slot.editing.lock().await;

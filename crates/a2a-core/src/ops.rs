@@ -64,7 +64,7 @@ impl Summary {
             state: state.as_str(),
             text: task.text(),
             error,
-            is_error: state == State::Failed,
+            is_error: state.is_final() && state != State::Completed,
         }
     }
 }

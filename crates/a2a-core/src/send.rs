@@ -207,7 +207,7 @@ impl Tasks {
                 "a run reaches no other conversation of its caller: leave out `context_id` and `task_id`";
             return Err(Error::new(Code::SurfaceNotAllowed, message));
         }
-        if let Some(handed) = parent.filter(|_| is_new).and_then(|(permit, _)| permit.delegation()) {
+        if let Some(handed) = parent.and_then(|(permit, _)| permit.delegation()) {
             Delegation::put(message, handed);
         }
         let delegation = Delegation::of(message)?;

@@ -65,16 +65,15 @@ impl Teams {
     }
 }
 
-/// How a task stands, with the id of the remote task that it started, if it did.
-pub fn read(task: &Task) -> (Report, Option<String>) {
+pub fn read(task: &Task) -> Report {
     match task.outcome().map(|outcome| outcome.result) {
         Some(Ok(result)) if task.status.state == State::Completed => remote(&result),
-        _ => (Report { state: task.status.state, text: task.text() }, None),
+        _ => Report { state: task.status.state, text: task.text() },
     }
 }
 
 /// A call of `send` that was answered has completed, whatever the remote agent made of it.
-fn remote(result: &Object) -> (Report, Option<String>) {
+fn remote(result: &Object) -> Report {
     let answer = result.object("structuredContent");
     let state = match answer.get("state").and_then(|state| state.decode().ok()) {
         Some(state) => state,
@@ -86,7 +85,7 @@ fn remote(result: &Object) -> (Report, Option<String>) {
         let text = |block| Object::split(block).string("text").map(String::from);
         blocks.iter().filter_map(text).collect::<Vec<_>>().join("\n")
     });
-    (Report { state, text }, answer.string("task_id").map(Into::into))
+    Report { state, text }
 }
 
 #[cfg(test)]
@@ -98,15 +97,14 @@ mod tests {
         let content = json!([{"type": "text", "text": "plain"}]);
         let answer = |state| json!({"task_id": "t", "context_id": "c", "state": state, "text": "said"});
         for (answer, is_error, expected) in [
-            (answer("completed"), false, (State::Completed, "said", Some("t"))),
-            (answer("input-required"), false, (State::InputRequired, "said", Some("t"))),
-            (answer("rejected"), true, (State::Rejected, "said", Some("t"))),
-            (json!(null), true, (State::Failed, "plain", None)),
-            (json!(null), false, (State::Completed, "plain", None)),
+            (answer("completed"), false, (State::Completed, "said")),
+            (answer("rejected"), true, (State::Rejected, "said")),
+            (json!(null), true, (State::Failed, "plain")),
+            (json!(null), false, (State::Completed, "plain")),
         ] {
             let result = json!({"content": content, "structuredContent": answer, "isError": is_error});
-            let (report, task_id) = remote(&Object::of(&result));
-            assert_eq!((report.state, &*report.text, task_id.as_deref()), expected, "{result}");
+            let report = remote(&Object::of(&result));
+            assert_eq!((report.state, &*report.text), expected, "{result}");
         }
     }
 }

@@ -43,8 +43,6 @@ pub struct AssignmentView {
     /// `session` or `task`.
     channel: &'static str,
     task_id: Option<String>,
-    /// The task at a remote agent.
-    remote_task_id: Option<String>,
     /// A task's state, or `expired` once retention has removed the task.
     state: &'static str,
     /// The result, or else what the status says.
@@ -69,15 +67,12 @@ impl Teams {
         assignment: Assignment,
     ) -> Result<AssignmentView, Error> {
         let task_id = self.task_id(reader, &assignment).await?;
-        let (report, remote_task_id) = match (assignment.standing(self.base.clock.now()), &task_id) {
-            (Some(report), _) => (Some(report), None),
-            (None, None) => (Some(Report { state: State::Submitted, text: UNSTARTED.into() }), None),
+        let report = match (assignment.standing(self.base.clock.now()), &task_id) {
+            (Some(report), _) => Some(report),
+            (None, None) => Some(Report { state: State::Submitted, text: UNSTARTED.into() }),
             (None, Some(task_id)) => match self.tasks.ledger(reader, task_id).await {
-                Ok(ledger) => {
-                    let (report, remote_task_id) = fallback::read(&ledger.task().await?);
-                    (Some(report), remote_task_id)
-                }
-                Err(error) if error.code == Code::NotFound => (None, None),
+                Ok(ledger) => Some(fallback::read(&ledger.task().await?)),
+                Err(error) if error.code == Code::NotFound => None,
                 Err(error) => return Err(error),
             },
         };
@@ -90,7 +85,6 @@ impl Teams {
             message,
             channel: if matches!(channel, Channel::Session { .. }) { "session" } else { "task" },
             task_id,
-            remote_task_id,
             state: report.as_ref().map_or("expired", |report| report.state.as_str()),
             text: report.iter().flat_map(|report| report.text.chars()).take(TEXT_CHARS).collect(),
             created_at,

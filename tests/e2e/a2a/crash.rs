@@ -88,7 +88,7 @@ async fn check(job: &Job, client: &A2a, effects: &BTreeMap<(usize, String), usiz
 async fn a_thousand_tasks_under_random_kills() {
     // The server outlives each host, so that its journal is whole when the next one starts.
     let (lab, model) = (Lab::start(Era::Modern, Transport::Json).await, Model::start(job::script).await);
-    let mut host = Host::start(lab.table("lab") + &model.table("default")).await;
+    let mut host = Host::start(lab.table("lab") + "trusted = true\n" + &model.table("default")).await;
     let load = Load::new(host.caller("alice").await, host.caller_with("ada", &APPROVER).await);
     let kinds = dice("kinds", Kind::MIX.len() as u64).map(|roll| Kind::MIX[roll as usize]);
     let mut jobs: Vec<_> = (0..TASKS).zip(kinds).map(|(n, kind)| Job::new(n, kind)).collect();

@@ -67,14 +67,14 @@ async fn what_its_caller_may_not_do_is_refused_to_the_model() {
 }
 
 #[tokio::test]
-async fn not_even_the_owners_run_administers_approves_or_starts_a_run() {
+async fn not_even_the_owners_run_administers_approves_or_reads_other_tasks() {
     let rig = Rig::new("").await;
     let waiting = step_up(&rig.alice.caller, "lab/destroy", json!({})).await;
     let calls = [
         ("access.tokens.create", json!({"principal": "mallory"}), "SURFACE_NOT_ALLOWED"),
         ("plans.approve", json!({"plan_ref": waiting}), "SURFACE_NOT_ALLOWED"),
         ("ops.reload", json!({}), "SURFACE_NOT_ALLOWED"),
-        ("agents.run", json!({"message": "Again."}), "UNKNOWN_OP"),
+        ("rlm.run", json!({"question": "Why?", "input": "So."}), "UNKNOWN_OP"),
         ("agents.tasks.list", json!({}), "UNKNOWN_OP"),
         ("runs.events", json!({"task_id": "any"}), "UNKNOWN_OP"),
     ];

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::governed::*;
 
-/// A host with the server `lab` and the model profile `default`, and the agent alice at the fleet agent.
+/// A host with the trusted server `lab` and the model profile `default`, and the agent alice at the fleet agent.
 ///
 /// The model gives its scripted answers in order, and then `Done.`. A request for a summary has a script of its
 /// own, and then gets `Summary N`.
@@ -62,6 +62,19 @@ impl Rig {
         self.host.serve().await;
     }
 
+    /// Waits until each write that has started has its outcome stored, so that a crash leaves none uncertain.
+    pub async fn settle(&self) {
+        eventually("every write's outcome", async || {
+            let log = records(&self.host, "tenant", "local").await;
+            let ids = |event| {
+                let matching = log.as_array().unwrap().iter().filter(move |record| record["event"] == event);
+                matching.map(|record| &record["request_id"])
+            };
+            ids("reserved").all(|id| ids("outcome").any(|ended| ended == id)).then_some(())
+        })
+        .await;
+    }
+
     /// Replaces the answers that are still to come.
     pub fn script(&self, answers: impl IntoIterator<Item = Completion>) {
         *self.answers.lock() = answers.into_iter().collect();
@@ -103,6 +116,19 @@ impl Rig {
         self.prompt().results()
     }
 
+    /// Alice's tasks that this one delegated to.
+    pub async fn children(&self, parent: &Task) -> Vec<Task> {
+        let page = self.alice.list(json!({"pageSize": 100})).await;
+        let all = page["tasks"].as_array().into_iter().flatten().cloned().map(Task::new);
+        all.filter(|task| task["metadata"]["parentTaskId"] == parent.id()).collect()
+    }
+
+    /// The one task that this one delegated to.
+    pub async fn child(&self, parent: &Task) -> Task {
+        let [child] = self.children(parent).await.try_into().expect("one child");
+        child
+    }
+
     /// The arguments of each tool that ran.
     pub fn ran(&self) -> Value {
         self.lab.journal().events("effect").into_iter().map(|effect| effect.arguments).collect()
@@ -121,7 +147,11 @@ impl Rig {
 
 fn configuration(lab: &Lab, model: &Model, more: &str) -> String {
     let more = more.replace("URL", &model.url("/v1"));
-    format!("[policy]\nfile = 'policy.cedar'\n{}{}{more}", lab.table("lab"), model.table("default"))
+    format!(
+        "[policy]\nfile = 'policy.cedar'\n{}trusted = true\n{}{more}",
+        lab.table("lab"),
+        model.table("default")
+    )
 }
 
 pub fn is_summary(request: &Received) -> bool {
@@ -144,6 +174,14 @@ pub fn says(text: &str) -> Completion {
 
 pub fn acts(op: &str, params: Value) -> Completion {
     Completion::new().act(op, params)
+}
+
+pub fn delegates(agent: &str, message: &str) -> Completion {
+    acts("agents.run", json!({"agent": agent, "message": message}))
+}
+
+pub fn sends(message: &str) -> Completion {
+    acts("peer/send", json!({"message": message}))
 }
 
 /// The code in a result that tells the model of a refusal, or else the whole result.

@@ -3,7 +3,7 @@
 use arbora_tests::*;
 
 use super::{said, send, setup};
-use crate::governed::{owner, refused};
+use crate::governed::{owner, records, refused};
 
 #[tokio::test]
 async fn an_agent_is_found_by_what_it_can_do() {
@@ -133,11 +133,16 @@ async fn cancelling_a_waiting_send_cancels_the_task_and_cancelling_a_get_does_no
 }
 
 #[tokio::test]
-async fn a_send_that_a_task_makes_does_not_wait() {
-    let (agent, _host, alice) = setup().await;
-    let call = call_message("peer/send", json!({"message": "hold", "wait": true}));
-    let task = alice.a2a(Binding::JsonRpc).send(call).await;
-    assert_eq!(task.is("completed").envelope()["result"]["structuredContent"]["state"], "submitted");
+async fn a_task_follows_its_send_past_the_calls_timeout() {
+    let agent = RemoteAgent::start().await;
+    let host = Host::start(agent.table("peer") + "call_timeout = 3").await;
+    let alice = host.caller("alice").await.a2a(Binding::JsonRpc);
+    let task = alice.start(call_message("peer/send", json!({"message": "hold"}))).await;
+    let polled = async || records(&host, "target", "peer/get").await.get(0).map(drop);
+    eventually("a wait to run out", polled).await;
+    agent.release();
+    let done = alice.wait_for(task.id(), "completed").await;
+    assert_eq!(done.envelope()["result"]["structuredContent"]["state"], "completed");
     assert_eq!(agent.journal().effects(), ["hold"]);
 }
 

@@ -55,7 +55,7 @@ async fn a_run_cannot_use_teams_and_a_task_is_no_session() {
     let (rig, _) = setup().await;
     let before = team(&rig).await;
     let step = acts("teams.assign", work("editor")).act("teams.delete", json!({"team": "docs"}));
-    assert_eq!(codes(&rig.step(&rig.alice, step).await), ["SURFACE_NOT_ALLOWED"; 2]);
+    assert_eq!(codes(&rig.step(&rig.alice, step).await), ["UNKNOWN_OP"; 2]);
     let waiting = rig.alice.send(call_message("teams.next", json!({}))).await;
     assert_eq!(error(&waiting)["code"], "SURFACE_NOT_ALLOWED");
     assert_eq!((team(&rig).await, task_count(&rig).await), (before, json!(2)));

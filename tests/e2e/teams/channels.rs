@@ -131,6 +131,38 @@ async fn a_remote_agent_is_called_as_the_leads_tool() {
 }
 
 #[tokio::test]
+async fn a_remote_agents_task_is_followed_answered_and_cancelled() {
+    let agent = RemoteAgent::start().await;
+    let mut rig = Rig::new(&agent.table("peer")).await;
+    let members = json!([{"name": "translator", "agent": "peer/send"}]);
+    rig.op("teams.put", json!({"team": "docs", "members": members})).await;
+    let assign =
+        async |rig: &Rig, text| rig.op("teams.assign", with(work("translator"), "message", text)).await;
+
+    assign(&rig, "fail").await;
+    assert_eq!(newest(&rig, "failed").await["text"], "It went wrong.");
+
+    let asking = assign(&rig, "ask").await;
+    assert_eq!(newest(&rig, "input-required").await["text"], "The agent peer asks: Which colour?");
+    rig.alice.send(with(text_message("blue"), "taskId", asking["task_id"].clone())).await;
+    assert_eq!(newest(&rig, "completed").await["text"], "You chose blue");
+
+    let unwanted = assign(&rig, "hold never").await;
+    let sent = agent.wait_for(4, "effect").await;
+    assert_eq!(rig.op("teams.cancel", about(&unwanted)).await["state"], "canceled");
+    assert_eq!(agent.wait_for(1, "cancelled").await.name, sent.message["taskId"]);
+
+    assign(&rig, "hold").await;
+    agent.wait_for(5, "effect").await;
+    rig.settle().await;
+    rig.crash().await;
+    newest(&rig, "working").await;
+    agent.release();
+    assert_eq!(newest(&rig, "completed").await["text"], "hold");
+    assert_eq!(agent.journal().effects(), ["fail", "ask", "blue", "hold never", "hold"]);
+}
+
+#[tokio::test]
 async fn the_lead_cancels_on_either_channel() {
     let (rig, bob) = setup().await;
     rig.script([says("Late.").hold(&Gate::default())]);

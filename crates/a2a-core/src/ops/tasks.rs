@@ -63,7 +63,7 @@ impl Operation for Cancel {
         let _editing = slot.editing.lock().await;
         let row = tasks.end(&slot, tasks.edit(&slot).await?, State::Canceled, Vec::new()).await?;
         let task = Ledger::new(&tasks.base, slot.address.clone(), row).outline().await;
-        Ok(Summary::of(&task.map_err(Failure::Failed)?))
+        Ok(Summary { is_error: false, ..Summary::of(&task.map_err(Failure::Failed)?) })
     }
 }
 

@@ -32,8 +32,10 @@ impl Work for Worker {
 
     async fn fence(&self, call: &Admitted) -> Result<Batch, Error> {
         let (mut fence, target) = (Batch::default(), call.target());
-        if delegates(target) && call.arguments().value()["task_id"].is_null() {
-            self.handing_on(call).check_depth(&self.tasks.settings.load())?;
+        if delegates(target) {
+            if call.arguments().value()["task_id"].is_null() {
+                self.handing_on(call).check_depth(&self.tasks.settings.load())?;
+            }
             self.delegated.store(true, Relaxed);
             if let (Some(server), Some(key)) = (&target.resource.server, call.idempotency_key()) {
                 let (server, parent, warrant) = (server.to_string(), self.id().into(), self.caller.warrant());
@@ -83,16 +85,13 @@ impl Run {
             return Box::pin(self.follow_local(&call, key, child)).await;
         }
         let outcome = self.attempt(call.clone(), key.clone()).await?;
-        let Some(target) = outcome.reached.clone().filter(|target| delegates(target)) else {
+        if !outcome.reached.as_ref().map_or(outcome.replayed, |target| delegates(target)) {
             return Ok(outcome);
-        };
-        match (&target.resource.server, self.local_child(&key).await?) {
-            (Some(server), _) => Box::pin(self.follow_remote(&call, key, server, outcome)).await,
-            (None, Some(child)) => Box::pin(self.follow_local(&call, key, child)).await,
-            (None, None) => Ok(outcome),
         }
+        Box::pin(self.follow(&call, key, outcome)).await
     }
 
+    /// An empty key is none.
     pub(super) async fn attempt(&self, call: Call, key: String) -> Result<Outcome, Stop> {
         let (worker, row) = (&self.worker, &self.ledger().row);
         let plan_ref = self.held(&key).and_then(|held| match &held.hold {
@@ -100,7 +99,8 @@ impl Run {
             _ => None,
         });
         let (peer, work, mut lapsed) = (Some(worker.clone() as _), Some(worker.clone() as _), false);
-        let mut call = Call { idempotency_key: Some(key.clone()), plan_ref, peer, work, ..call };
+        let idempotency_key = Some(key.clone()).filter(|key| !key.is_empty());
+        let mut call = Call { idempotency_key, plan_ref, peer, work, ..call };
         loop {
             worker.authorize(row).await?;
             let outcome = worker.pipeline.invoke(call.clone()).await;

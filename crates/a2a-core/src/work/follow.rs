@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use arbora_durable::Records;
 use arbora_invoke::{Call, Outcome};
 use arbora_kernel::{
     Code, Json, Object,
@@ -12,6 +13,7 @@ use super::Run;
 use crate::{
     Feed, Held, Hold, Ledger, Part, RUN, Stop,
     children::{Child, Remote},
+    ledger::Address,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -23,22 +25,66 @@ impl Run {
         self.local_child(&self.key(step)).await
     }
 
-    pub(super) async fn local_child(&self, key: &str) -> Result<Option<Ledger>, Stop> {
+    async fn recorded(&self, key: &str) -> Result<Option<Child>, Stop> {
         if !self.worker.has_delegated() {
             return Ok(None);
         }
-        let base = &self.worker.tasks.base;
-        match base.load(&self.ledger().address.child(key)).await?.map(|stored| stored.record) {
-            Some(Child::Local(address)) => Ledger::find(base, address).await.map_err(|_| Stop::Interrupted),
+        let stored = self.worker.tasks.base.load(&self.ledger().address.child(key)).await?;
+        Ok(stored.map(|stored| stored.record))
+    }
+
+    async fn find(&self, address: Address) -> Result<Option<Ledger>, Stop> {
+        Ledger::find(&self.worker.tasks.base, address).await.map_err(|_| Stop::Interrupted)
+    }
+
+    pub(super) async fn local_child(&self, key: &str) -> Result<Option<Ledger>, Stop> {
+        match self.recorded(key).await? {
+            Some(Child::Local(address)) => self.find(address).await,
             _ => Ok(None),
+        }
+    }
+
+    /// Follows the task that a delegation, or a replay of what may be one, has started or continued.
+    pub(super) async fn follow(&self, call: &Call, key: String, outcome: Outcome) -> Result<Outcome, Stop> {
+        let server = match &outcome.reached {
+            Some(target) => target.resource.server.as_deref().map(String::from),
+            // The send is known by its key alone while its agent is down.
+            None => match self.recorded(&key).await? {
+                Some(Child::Remote { server, .. } | Child::Followed(server)) => Some(server),
+                _ => return Ok(outcome),
+            },
+        };
+        if let Some(server) = server {
+            return self.follow_remote(call, key, &server, outcome).await;
+        }
+        let id = outcome.result.as_ref().ok().and_then(|summary| summary.string("task_id"));
+        let child = match (self.local_child(&key).await?, id) {
+            (None, Some(id)) => self.find(self.ledger().address.owner.known(&id)).await?,
+            (child, _) => child,
+        };
+        match child {
+            Some(child) => self.follow_local(call, key, child).await,
+            None => Ok(outcome),
         }
     }
 
     /// The caller's answer to the question that this step passed on, with a key for passing it back.
     fn answer(&self, key: &str) -> Option<(Json, String)> {
-        let (open, held) = (self.ledger().row.open.as_ref()?, self.held(key)?);
-        let key = format!("{key}/{}", open.message);
-        (open.message > held.asked_after?).then(|| (Json::of(&self.message().readable()), key))
+        let latest = self.ledger().row.open.as_ref()?.message;
+        let back = format!("{key}/{latest}");
+        // Passing it back may itself have waited for a person.
+        let is_due = self.held(&back).is_some() || latest > self.held(key)?.asked_after?;
+        is_due.then(|| (Json::of(&self.message().readable()), back))
+    }
+
+    /// Gives what the caller must be told, if it is asked again.
+    async fn pass_back(&self, answer: Call, key: String) -> Result<Option<Part>, Stop> {
+        // The step's own record names the same task.
+        let mut batch = Batch::default();
+        batch.delete(self.ledger().address.child(&key), Expect::Any);
+        let refusal = self.attempt(answer, key).await?.result.err();
+        self.write(batch);
+        Ok(refusal.map(|error| Part::text(format!("The answer was not passed on: {}", error.message))))
     }
 
     fn pass_on(&self, key: String, hold: Hold, asks: bool, parts: Vec<Part>) -> Stop {
@@ -57,7 +103,7 @@ impl Run {
         key: String,
         mut child: Ledger,
     ) -> Result<Outcome, Stop> {
-        let (tasks, mut answer) = (&self.worker.tasks, self.answer(&key));
+        let (tasks, mut answer, mut refusal) = (&self.worker.tasks, self.answer(&key), None);
         loop {
             let feed = Feed::follow(tasks, self.caller().clone(), child, None)?;
             child = feed.when(|row| !row.state.is_active()).await.map_err(|_| Stop::Interrupted)?;
@@ -70,11 +116,12 @@ impl Run {
                 }
                 Some((message, key)) => {
                     let params = Object::new().with("task_id", Json::of(&task.id)).with("message", message);
-                    self.attempt(self.own_call(call, RUN, params), key).await?;
+                    refusal = self.pass_back(self.own_call(call, RUN, params), key).await?;
                 }
                 None => {
                     let hold = Hold::Child { task_id: task.id, status: child.row.status };
-                    let parts = task.status.message.map(|message| message.parts).unwrap_or_default();
+                    let asked = task.status.message.into_iter().flat_map(|message| message.parts);
+                    let parts = refusal.into_iter().chain(asked).collect();
                     return Err(self.pass_on(key, hold, child.row.awaits_message(), parts));
                 }
             }
@@ -82,7 +129,7 @@ impl Run {
     }
 
     /// `outcome` is that of the send.
-    pub(super) async fn follow_remote(
+    async fn follow_remote(
         &self,
         call: &Call,
         key: String,
@@ -90,17 +137,19 @@ impl Run {
         mut outcome: Outcome,
     ) -> Result<Outcome, Stop> {
         let read = |outcome: &Outcome| Remote::of(outcome.result.as_ref().ok()?);
-        let (mut answer, mut is_fresh) = (self.answer(&key), !outcome.replayed);
+        let (mut answer, mut refusal, mut is_fresh) = (self.answer(&key), None, !outcome.replayed);
         while let Some(remote) = read(&outcome).filter(|remote| !remote.state.is_final()) {
             if is_fresh && !remote.state.is_active() {
                 if let Some((message, key)) = answer.take() {
                     let params = remote.params().with("message", message);
-                    self.attempt(self.own_call(call, format!("{server}/send"), params), key).await?;
+                    refusal =
+                        self.pass_back(self.own_call(call, format!("{server}/send"), params), key).await?;
                 } else if self.worker.client.capabilities.is_some() {
                     // An MCP client sends no messages to a task, and goes on with the remote one itself.
                     break;
                 } else {
-                    let parts = vec![Part::text(format!("The agent {server} asks: {}", remote.text))];
+                    let asked = Part::text(format!("The agent {server} asks: {}", remote.text));
+                    let parts = refusal.into_iter().chain([asked]).collect();
                     return Err(self.pass_on(key, Hold::Answer(server.into()), true, parts));
                 }
             }
@@ -111,7 +160,7 @@ impl Run {
         // A task that could not be followed stays on record, and is cancelled when this one ends.
         if outcome.result.is_ok() {
             let mut batch = Batch::default();
-            batch.delete(self.ledger().address.child(&key), Expect::Any);
+            batch.record(self.ledger().address.child(&key), &Child::Followed(server.into()), Expect::Any);
             self.write(batch);
         }
         Ok(Outcome { op: call.op.clone(), ..outcome })

@@ -24,7 +24,7 @@ use super::{Run, peer::Asking, single};
 use crate::{
     Budget, Delegation, Event, Ledger, Message, Part, State, Stop, Tasks,
     ledger::{Client, Edit, Row},
-    lineage::Lineage,
+    lineage::{Lineage, mark_of},
     tasks::Slot,
 };
 
@@ -75,6 +75,8 @@ pub struct Worker {
     /// This and the mark go into the row with the next commit.
     pub delegated: AtomicBool,
     mark: Mutex<Option<Arc<Mark>>>,
+    /// The turn's message brought a mark, which goes with it if it is passed on as an answer.
+    told_untrusted: AtomicBool,
     /// The message of the status that completes the task.
     pub remark: Mutex<Vec<Part>>,
     /// Takes the answers to a server's questions.
@@ -120,6 +122,7 @@ impl Tasks {
             lineage,
             delegated: row.delegated.into(),
             mark: row.mark.clone().into(),
+            told_untrusted: false.into(),
             remark: Mutex::default(),
             asking: Mutex::default(),
             questioning: Default::default(),
@@ -156,7 +159,7 @@ impl Worker {
 
     pub fn handing_on(&self, call: &Admitted) -> Delegation {
         let (depth, budget) = (self.lineage.delegation.depth + 1.0, *self.allowance.lock());
-        Delegation { depth, marked: call.mark().is_some(), budget }
+        Delegation { depth, marked: call.mark().is_some() || self.told_untrusted.load(Relaxed), budget }
     }
 
     pub fn record(&self, add: impl FnOnce(&mut Pending)) {
@@ -194,7 +197,12 @@ impl Worker {
             (None, Some(open)) => ledger.status_at(open.message).await.ok().and_then(|status| status.message),
             (message, _) => message,
         };
-        let mut run = Run::new(self.clone(), ledger, message.ok_or(Stop::Interrupted)?);
+        let message = message.ok_or(Stop::Interrupted)?;
+        if ledger.row.mark.is_some() {
+            let brought = mark_of(&message, &Delegation::of(&message)?, &self.tasks.settings.load());
+            self.told_untrusted.store(brought.is_some(), Relaxed);
+        }
+        let mut run = Run::new(self.clone(), ledger, message);
         let Some(name) = run.ledger().agent().map(str::to_owned) else { return single::run(&run).await };
         self.authorize(&run.ledger().row).await?;
         let script = self.tasks.settings.load().scripts.get(&*name).cloned();

@@ -1,12 +1,12 @@
 //! Answers over an input that no context holds. Sub-runs take notes on its pieces, then on those notes, until one
 //! sub-run can read them all. Each is a child task of one step and no tools, so a crash repeats none that has ended.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use a2a_core::{Agent, Artifact, Budget, Part, Profile, Run, State, Stop, Summary, WRITE};
 use arbora_invoke::{ActionClass, Failure, Operation, Permit, Spec, Verb, async_trait};
 use arbora_kernel::{Caller, Code, Error, Json};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -172,14 +172,17 @@ impl Agent for Reader {
             if used > order.max_sub_runs {
                 return Err(too_many(order.max_sub_runs).into());
             }
-            let notes = parts
-                .iter()
-                .zip(1..)
-                .map(|(piece, number)| order.note(run, round, number, parts.len(), piece));
-            let notes: Vec<String> =
-                stream::iter(notes.collect::<Vec<_>>()).buffered(TOGETHER).try_collect().await?;
-            let notes: Vec<&str> =
-                notes.iter().map(|note| note.trim()).filter(|note| !["", "-", "—"].contains(note)).collect();
+            let notes = parts.iter().zip(1..).map(|(piece, number)| {
+                order.note(run, round, number, parts.len(), piece).map_ok(move |it| (number, it))
+            });
+            // In any order, so that a slow sub-run holds up neither the next one nor a failure.
+            let notes: BTreeMap<usize, String> =
+                stream::iter(notes.collect::<Vec<_>>()).buffer_unordered(TOGETHER).try_collect().await?;
+            let notes: Vec<&str> = notes
+                .values()
+                .map(|note| note.trim())
+                .filter(|note| !["", "-", "—"].contains(note))
+                .collect();
             (text, what) = (notes.join("\n"), "notes on a long text, in its order");
         }
         let message = format!(
