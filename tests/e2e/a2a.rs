@@ -16,4 +16,6 @@ mod push;
 mod stage;
 mod streams;
 mod uncertainty;
+#[cfg(target_os = "linux")]
+mod waiting;
 mod work;

@@ -79,6 +79,22 @@ async fn doctor_names_restrictions_that_match_nothing() {
 }
 
 #[tokio::test]
+async fn doctor_names_the_patterns_of_agents_and_of_trust_that_match_nothing() {
+    let lab = Lab::new();
+    let more = "trusted = ['read', 'raed', 'file:///unlisted/*']\nclosed_world = ['wri*', 'wir*']\n\
+        [servers.off]\ncommand = 'absent'\ndisabled = true\n\
+        [agents.clerk]\ntools = ['lab/re*', 'ops.ping', 'off/*', 'lba/*', 'lab/wriet', 'ops.pnig']";
+    let report = Host::new(lab.table("lab") + more).cli(&["doctor"]).await;
+    let warnings: Vec<&str> = report.success().lines().filter(|line| line.contains("pattern")).collect();
+    let of_lab = ["raed", "wir*"]
+        .map(|typo| format!("warning  server lab: the configured pattern {typo} matches none of its tools"));
+    let of_clerk = ["lba/*", "lab/wriet", "ops.pnig"].map(|typo| {
+        format!("warning  agent clerk: the configured pattern {typo} matches no tool or operation")
+    });
+    assert_eq!(warnings, [&of_lab[..], &of_clerk].concat());
+}
+
+#[tokio::test]
 async fn a_lost_signing_key_is_named_and_not_replaced() {
     let host = Host::new("");
     let mut served = Host::start("").await;

@@ -57,8 +57,9 @@ impl A2aServer {
     ) -> Option<Json> {
         let (name, profile) = self.tasks.profile(endpoint.agent())?;
         let usable = caller.map(|caller| self.tasks.profiles_for(caller)).unwrap_or_default();
+        // A client may resolve the card's path against this URL, which without the slash would drop the name.
         let agents =
-            usable.iter().map(|(name, profile)| Listed { name, profile, url: agent_url(site, name) });
+            usable.iter().map(|(name, profile)| Listed { name, profile, url: agent_url(site, name) + "/" });
         let card = Card {
             agent: Listed { name: &name, profile: &profile, url: endpoint.url(site) },
             pushes: self.tasks.pushes(),

@@ -44,7 +44,10 @@ impl<'a> Endpoint<'a> {
         }
         let under =
             |prefix| path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/'));
-        let (mount, below) = if let Some(rest) = path.strip_prefix("/a2a/agents/") {
+        let (mount, below) = if path.strip_prefix("/a2a/agents") == Some(CARD) {
+            // The card of no agent. A token would not help, so none is asked for.
+            (Mount::Named("".into()), CARD)
+        } else if let Some(rest) = path.strip_prefix("/a2a/agents/") {
             let (name, below) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
             (Mount::Named(decode(name)), below)
         } else if let Some(below) = under("/a2a/agent") {
@@ -83,9 +86,14 @@ impl<'a> Endpoint<'a> {
 
     /// Refuses a request before it is read, so with an HTTP status in either binding.
     pub fn refuse(&self, error: Error) -> Box<Refusal> {
+        self.refuse_under(Json::NULL, error)
+    }
+
+    /// `id` is that of the request, if it is JSON-RPC.
+    pub(crate) fn refuse_under(&self, id: Json, error: Error) -> Box<Refusal> {
         let fault = Fault::own(error);
         match self.is_rpc() {
-            true => rpc::refusal(fault.http_status(), Json::NULL, fault),
+            true => rpc::refusal(fault.http_status(), id, fault),
             false => rest::refusal(JSON, fault),
         }
     }

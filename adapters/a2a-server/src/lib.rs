@@ -58,7 +58,7 @@ impl A2aServer {
         let usable =
             |name| self.tasks.profile(Some(name)).is_some_and(|(_, profile)| profile.serves(&request.caller));
         if !request.endpoint.agent().is_none_or(usable) {
-            return Err(request.endpoint.refuse(no_agent()));
+            return Err(request.endpoint.refuse_under(rpc::id(&request.body), no_agent()));
         }
         match request.endpoint.is_rpc() {
             true => self.serve_rpc(&request).await,

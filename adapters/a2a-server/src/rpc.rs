@@ -55,6 +55,13 @@ fn read(body: &Bytes, id: &mut Json) -> Result<(Json, Params), Fault> {
     Ok((method, Params(params.unwrap_or_default())))
 }
 
+/// Null if the body has none.
+pub fn id(body: &Bytes) -> Json {
+    let mut id = Json::NULL;
+    read(body, &mut id).ok();
+    id
+}
+
 impl A2aServer {
     pub(crate) async fn serve_rpc(&self, request: &HttpRequest<'_>) -> Result<Response, Box<Refusal>> {
         if request.parts.method != http::Method::POST {

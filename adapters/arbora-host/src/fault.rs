@@ -23,6 +23,11 @@ impl Fault {
         Self { message: message.to_string(), exit: 2 }
     }
 
+    /// Ctrl-C, with the code that a shell gives it.
+    pub fn interrupted(message: impl Display) -> Self {
+        Self { message: message.to_string(), exit: 130 }
+    }
+
     pub fn at<E: Display>(path: &Path) -> impl FnOnce(E) -> Self {
         move |error| Self::usage(format!("{}: {error}", path.display()))
     }

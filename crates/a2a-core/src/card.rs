@@ -11,6 +11,7 @@ use crate::{Profile, READ, Skill, WRITE};
 const DATA: &str = "application/json";
 /// The extension that lists, on the extended card, the agents that its caller may use.
 const AGENTS: &str = "urn:arbora:a2a:agents:v1";
+const OLD_VERSION: &str = "0.3.0";
 const SCOPES: [&str; 2] = [READ, WRITE];
 
 /// An agent, and where it is served.
@@ -105,10 +106,17 @@ impl Card<'_> {
         merged(self.common(), own)
     }
 
+    /// What a client of 1.0 makes of the card for 0.3, if it reads only that version's members.
+    fn v03_as_v1(&self) -> Value {
+        let interface =
+            json!({"url": self.agent.url, "protocolBinding": "JSONRPC", "protocolVersion": OLD_VERSION});
+        merged(self.v1(), json!({"supportedInterfaces": [interface]}))
+    }
+
     /// A client of 1.0 may fetch a card before it names its version, so the card for 0.3 is both in one.
     fn both(&self) -> Value {
         let defaults = json!({
-            "protocolVersion": "0.3.0",
+            "protocolVersion": OLD_VERSION,
             "preferredTransport": "JSONRPC",
             "securitySchemes": {"bearer": {"type": "http"}},
         });

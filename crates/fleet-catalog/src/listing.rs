@@ -78,6 +78,16 @@ impl Listing {
         self.items(List::Tools).iter().map(name).collect()
     }
 
+    /// The name or address of everything that is listed.
+    pub fn names(&self) -> Vec<String> {
+        let of = |list: List| {
+            self.items(list)
+                .iter()
+                .filter_map(move |item| Some(Object::split(item).string(list.key())?.into_owned()))
+        };
+        List::ALL.into_iter().flat_map(of).collect()
+    }
+
     /// Replaces a list. An item with no name, or with the name of an earlier one, is left out with a warning.
     pub fn set(&mut self, list: List, mut items: Vec<Json>) {
         let (mut seen, listed) = (HashSet::new(), items.len());

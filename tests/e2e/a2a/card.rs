@@ -89,10 +89,14 @@ async fn each_agent_has_its_own_card_and_endpoint() {
         assert_eq!(instructions.contains("Rhyme."), agent == "poet", "{instructions}");
     }
 
-    assert_eq!(fetch(&format!("{base}/a2a/agents/absent{CARD}")).await.status(), 404);
+    for endpoint in ["/a2a/agents/absent", "/a2a/agents"] {
+        assert_eq!(fetch(&format!("{base}{endpoint}{CARD}")).await.status(), 404, "{endpoint}");
+    }
     for client in stage.clients() {
         let params = json!({"message": text_message("hello")});
-        assert!(!client.at("/a2a/agents/absent").call("SendMessage", params).await.is_ok());
+        let answer = client.at("/a2a/agents/absent").call("SendMessage", params).await;
+        assert_eq!((answer.status, answer.reason()), (404, "NOT_FOUND"));
+        assert_eq!(answer.body["id"] == 1, client.binding != Binding::HttpJson, "{}", answer.text);
     }
     assert_eq!(total(&stage.alice).await, 9);
 }

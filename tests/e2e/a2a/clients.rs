@@ -28,20 +28,32 @@ async fn drive(mut driver: Command, binding: &str, version: &str) {
     assert!(pushed.body.pointer(state).unwrap().to_string().to_lowercase().contains("canceled"));
 }
 
-macro_rules! clients {
-    ($($name:ident: $driver:ident, $binding:literal, $version:literal;)*) => {$(
-        #[tokio::test]
-        async fn $name() {
-            drive($driver(), $binding, $version).await;
-        }
-    )*};
+#[tokio::test]
+async fn javascript_json_rpc() {
+    drive(javascript(), "JSONRPC", "1.0").await;
 }
 
-clients! {
-    javascript_json_rpc: javascript, "JSONRPC", "1.0";
-    javascript_http_json: javascript, "HTTP+JSON", "1.0";
-    javascript_0_3: javascript, "JSONRPC", "0.3";
-    python_json_rpc: python, "JSONRPC", "1.0";
-    python_http_json: python, "HTTP+JSON", "1.0";
-    python_0_3: python, "JSONRPC", "0.3";
+#[tokio::test]
+async fn javascript_http_json() {
+    drive(javascript(), "HTTP+JSON", "1.0").await;
+}
+
+#[tokio::test]
+async fn javascript_0_3() {
+    drive(javascript(), "JSONRPC", "0.3").await;
+}
+
+#[tokio::test]
+async fn python_json_rpc() {
+    drive(python(), "JSONRPC", "1.0").await;
+}
+
+#[tokio::test]
+async fn python_http_json() {
+    drive(python(), "HTTP+JSON", "1.0").await;
+}
+
+#[tokio::test]
+async fn python_0_3() {
+    drive(python(), "JSONRPC", "0.3").await;
 }

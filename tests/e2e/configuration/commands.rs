@@ -84,6 +84,30 @@ async fn a_server_is_added_disabled_and_enabled_in_its_file_and_a_reload_applies
 }
 
 #[tokio::test]
+async fn an_a2a_agent_is_added_to_arbora_toml_and_to_no_other_file() {
+    let (peer, mut host) = (Host::start("").await, Host::new(""));
+    let url = peer.url() + "/a2a/agents/fleet/";
+    let header = format!("Authorization: Bearer {}", peer.caller("alice").await.token);
+    let add = ["servers", "add", "peer", &url, "--a2a", "--header", &header];
+    host.cli(&add).await.success();
+    assert!(std::fs::read_to_string(&host.config).unwrap().contains(r#"transport = "a2a""#));
+    assert!(host.cli(&["doctor"]).await.success().contains("server peer: 3 tools"));
+
+    let common = r#"{"mcpServers": {}}"#;
+    for (file, text, args, advice) in [
+        ("mcp.json", common, &add[..], "arbora.toml"),
+        ("codex.toml", "[mcp_servers]\n", &add[..], "arbora.toml"),
+        ("own.toml", "", &["servers", "add", "peer", "--a2a", "--", "program"], "a URL takes"),
+    ] {
+        host.write(file, text);
+        host.config = host.path(file);
+        let refused = host.cli(args).await;
+        assert!(refused.code == Some(2) && refused.stderr.contains(advice), "{refused:?}");
+        assert_eq!(std::fs::read_to_string(&host.config).unwrap(), text);
+    }
+}
+
+#[tokio::test]
 async fn restart_replaces_a_child_and_logs_show_its_words_without_secrets() {
     let lab = Lab::new();
     let mut host = Host::new("[servers.lab]\ncommand = 'talker'\nenv = { API_KEY = 'hush-hush' }");

@@ -1,8 +1,10 @@
 //! The command line as a newcomer meets it.
 
 use std::fs;
+use std::process::Stdio;
 
 use arbora_tests::*;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 
 #[tokio::test]
@@ -50,4 +52,42 @@ async fn the_example_gives_a_search_a_read_and_an_approved_write_on_real_servers
     host.cli(&write).await.success();
     assert_eq!(fs::read_to_string(note).unwrap(), "hi");
     host.cli(&["audit", "verify"]).await.success();
+}
+
+#[tokio::test]
+async fn ctrl_c_says_that_a_task_goes_on_and_how_to_cancel_it() {
+    for (op, params) in
+        [("agents.run", r#"{"message": "Hi"}"#), ("rlm.run", r#"{"question": "Why?", "input": "So."}"#)]
+    {
+        let gate = Gate::default();
+        let model = Model::start(move |_| Completion::new().text("Well").hold(&gate)).await;
+        let host = Host::new(model.table("default"));
+        let command = host
+            .command(&["call", op, params])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        until("the model to be asked", || !model.requests().is_empty()).await;
+        kill_process(Pid::from_raw(command.id().unwrap().cast_signed()).unwrap(), Signal::INT).unwrap();
+        let output = in_time("the command to end", command.wait_with_output()).await.unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert_eq!((output.status.code(), output.stdout.len()), (Some(130), 0), "{said}");
+        assert!(
+            ["goes on", "agents.tasks.list", "agents.tasks.cancel"].iter().all(|it| said.contains(it)),
+            "{said}"
+        );
+
+        let listed = host.cli(&["call", "agents.tasks.list"]).await.json();
+        let oldest = listed["tasks"].as_array().unwrap().last().unwrap();
+        assert_eq!(
+            (&oldest["status"]["state"], model.hangups()),
+            (&json!("TASK_STATE_WORKING"), 0),
+            "{listed}"
+        );
+        host.cli(&["call", "agents.tasks.cancel", &json!({"task_id": oldest["id"]}).to_string()])
+            .await
+            .success();
+        model.wait_for_hangups(1).await;
+    }
 }

@@ -6,6 +6,7 @@ Usage: tasks.py BINDING VERSION URL TOKEN WEBHOOK
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import httpx
@@ -17,6 +18,8 @@ from a2a.utils.errors import TaskNotCancelableError, TaskNotFoundError
 from a2a.utils.signing import InvalidSignaturesError, create_signature_verifier
 from jwt import PyJWKSet
 
+Verifier = Callable[[types.AgentCard], None]
+
 
 async def fails(kind: type[Exception], work: Awaitable[object]) -> None:
     try:
@@ -26,17 +29,19 @@ async def fails(kind: type[Exception], work: Awaitable[object]) -> None:
     raise AssertionError(f"expected {kind.__name__}: {answer}")
 
 
-async def verified_card(http: httpx.AsyncClient, url: str) -> types.AgentCard:
+async def verifier(http: httpx.AsyncClient, url: str) -> Verifier:
     keys = PyJWKSet.from_dict((await http.get(f"{url}/.well-known/jwks.json")).json())
-    verify = create_signature_verifier(lambda kid, _: keys[str(kid)], ["EdDSA", "ES256"])
+    return create_signature_verifier(lambda kid, _: keys[str(kid)], ["EdDSA", "ES256"])
 
+
+async def verified(fetch: Callable[..., Awaitable[types.AgentCard]], verify: Verifier) -> types.AgentCard:
     def verify_changed(card: types.AgentCard) -> None:
         card.description += "!"
         verify(card)
 
-    resolver = A2ACardResolver(http, url)
-    await fails(InvalidSignaturesError, resolver.get_agent_card(signature_verifier=verify_changed))
-    return await resolver.get_agent_card(signature_verifier=verify)
+    card = await fetch(signature_verifier=verify)
+    await fails(InvalidSignaturesError, fetch(signature_verifier=verify_changed))
+    return card
 
 
 async def call(client: Client, op: str, **params: object) -> types.Task:
@@ -111,7 +116,8 @@ async def use_tasks(connect: Callable[[bool], Client], version: str, webhook: st
 
 async def main(binding: str, version: str, url: str, token: str, webhook: str) -> None:
     async with httpx.AsyncClient(timeout=None) as http:
-        card = await verified_card(http, url)
+        verify = await verifier(http, url)
+        card = await verified(A2ACardResolver(http, url).get_agent_card, verify)
         offered = card.supported_interfaces
         [chosen] = [it for it in offered if (it.protocol_binding, it.protocol_version) == (binding, version)]
         card = types.AgentCard(capabilities=card.capabilities, supported_interfaces=[chosen])
@@ -121,6 +127,10 @@ async def main(binding: str, version: str, url: str, token: str, webhook: str) -
             config = ClientConfig(streaming, httpx_client=http, supported_protocol_bindings=[binding])
             return ClientFactory(config).create(card)
 
+        fetch = partial(connect(False).get_extended_agent_card, types.GetExtendedAgentCardRequest())
+        extended: Any = await verified(fetch, verify)
+        [agent] = extended.capabilities.extensions[0].params["agents"]
+        assert (await A2ACardResolver(http, agent["url"]).get_agent_card()).name == agent["name"], agent
         await use_tasks(connect, version, webhook)
 
 

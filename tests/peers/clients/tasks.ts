@@ -39,6 +39,10 @@ const supportedInterfaces = card.supportedInterfaces.filter(
 const client = await new ClientFactory({ transports }).createFromAgentCard({ ...card, supportedInterfaces });
 assert.deepEqual([client.transport.protocolName, client.protocolVersion], [binding, version]);
 
+const [agent] = (await client.getAgentCard()).capabilities?.extensions[0]?.params?.agents ?? [];
+const listed = await new ClientFactory({ transports }).createFromUrl(agent.url);
+assert.equal((await listed.getAgentCard()).supportedInterfaces[0]?.url, `${url}/a2a/agents/${agent.name}`);
+
 const request = (part: object) =>
   SendMessageRequest.fromJSON({ message: { messageId: "m1", role: "ROLE_USER", parts: [part] } });
 const call = async (op: string, params: object) =>

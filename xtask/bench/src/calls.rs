@@ -6,10 +6,11 @@ use std::collections::hash_map::Entry;
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 
+use crate::approval::HeldTask;
 use crate::gateway::{Gateway, Setup};
 use crate::lab::Lab;
 use crate::load::{self, CONNECTIONS, Cost, Length, Workload};
-use crate::model::AgentRun;
+use crate::model::{AgentRun, Delegation, LongRead};
 use crate::report::{Row, Target};
 use crate::tasks::SendTask;
 use crate::tools::Tool::{LargeRead, SmallRead, Write};
@@ -22,6 +23,8 @@ const LARGE_FLOOR: &str = "nginx, large";
 const SMALL_READ: &str = "small read, MCP 2025-11-25";
 const ECHO: &str = "JavaScript SDK, echo task";
 const TASK: &str = "task, ops.ping";
+const WRITE_TASK: &str = "task, durable write";
+const RUN: &str = "agents.run";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Subject {
@@ -87,12 +90,18 @@ fn cases() -> Vec<Case> {
     let tasks = [
         Case::new(TASK, SendTask::Ping, ECHO).within(0.5),
         Case::new("task, streamed", SendTask::Streamed, TASK),
-        Case::new("task, durable write", SendTask::Tool(Write), TASK),
+        Case::new(WRITE_TASK, SendTask::Tool(Write), TASK),
         Case::new("task, large result", SendTask::Tool(LargeRead), TASK),
-        Case::new("agents.run", AgentRun, TASK),
+        Case::new(RUN, AgentRun, TASK),
     ];
     cases.push(Case::peer(ECHO, Subject::Echo, SendTask::Ping));
     cases.extend(tasks.map(|case| case.on(Setup::Model)));
+    let longer = [
+        Case::new("task, approved", HeldTask::Approved, WRITE_TASK),
+        Case::new("agents.run, delegating", Delegation, RUN),
+        Case::new("rlm.run, 1 MB", LongRead, RUN),
+    ];
+    cases.extend(longer.map(|case| case.on(Setup::Person)));
     cases
 }
 

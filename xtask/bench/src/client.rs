@@ -95,6 +95,11 @@ impl Client {
         self.post_within(PATIENCE, body).await
     }
 
+    /// The body of the reply to one JSON-RPC request.
+    pub async fn call(&mut self, method: &str, params: &Value) -> Result<Bytes> {
+        Ok(self.post(rpc(0, method, &params.to_string())).await?.into_body())
+    }
+
     pub async fn post_within(&mut self, patience: Duration, body: String) -> Result<Response<Bytes>> {
         let mut request = Request::post(self.uri.clone()).body(body.into())?;
         request.headers_mut().clone_from(&self.headers);

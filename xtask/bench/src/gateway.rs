@@ -10,9 +10,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::client::{Endpoint, PATIENCE, invoke};
-use crate::lab::Lab;
+use crate::lab::{Lab, output};
+use crate::model::{DELEGATE, LEAD};
 use crate::process::{Process, Proxy};
-use crate::{catalog, tools};
+use crate::{approval, catalog, tools};
 
 const SERVERS: usize = 50;
 
@@ -41,6 +42,8 @@ pub enum Setup {
     Crowded(usize),
     /// `Plain`, with a model for the default agent.
     Model,
+    /// `Model`, with an agent that delegates. The token is a person's, who has a key to approve with.
+    Person,
 }
 
 pub struct Gateway {
@@ -67,7 +70,7 @@ impl Gateway {
             Setup::Fleet => (false, SERVERS * 10),
             Setup::Catalog => (false, catalog::SIZE),
             Setup::Crowded(tools) => (true, tools),
-            Setup::Plain | Setup::Policy | Setup::ArgumentPolicy | Setup::Model => (true, 0),
+            Setup::Plain | Setup::Policy | Setup::ArgumentPolicy | Setup::Model | Setup::Person => (true, 0),
         };
         let (mut config, mut tools) = (String::new(), generated);
         if plain {
@@ -79,8 +82,11 @@ impl Gateway {
             let server = |n| child(&format!("s{n}"), &format!(r#", "{}", "{}""#, n * each, (n + 1) * each));
             config.extend((0..SERVERS).map(server));
         }
-        if setup == Setup::Model {
+        if let Setup::Model | Setup::Person = setup {
             config += &format!("[models.default]\nurl = \"http://{}/v1\"\nmodel = \"stub\"\n", lab.upstream);
+        }
+        if setup == Setup::Person {
+            config += &format!("[agents.{LEAD}]\ninstructions = \"{DELEGATE}\"\ntools = [\"agents.run\"]\n");
         }
         if let Setup::Policy | Setup::ArgumentPolicy = setup {
             let more = if setup == Setup::ArgumentPolicy { ARGUMENT_RULE } else { "" };
@@ -92,14 +98,14 @@ impl Gateway {
 
         let binary = &lab.options.binary;
         let mut gateway = Self { program: vec![binary.into()], folder, token: String::new(), tools };
-        let output = gateway.command(&["token", "create", "--principal", "bench"]).output();
-        let output = output.with_context(|| format!("cannot run {}", binary.display()))?;
-        ensure!(
-            output.status.success(),
-            "cannot create a token: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-        gateway.token = String::from_utf8(output.stdout)?.trim().into();
+        let mut create = gateway.command(&["token", "create", "--principal", "bench"]);
+        if setup == Setup::Person {
+            let key = json!({"principal": "bench", "public_key": approval::public_key()});
+            output(&mut gateway.command(&["call", "access.keys.add", &key.to_string()]))?;
+            let scopes = ["mcp:discover", "mcp:delegate", "kg:read", "kg:write", "plan:approve"];
+            create.args(["--kind", "human"]).args(scopes.map(|scope| format!("--scope={scope}")));
+        }
+        gateway.token = output(&mut create)?;
         Ok(gateway)
     }
 

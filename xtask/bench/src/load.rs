@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures_util::future::try_join_all;
+use bytes::Bytes;
+use futures_util::future::{LocalBoxFuture, try_join_all};
 
 use crate::client::{Client, Door, PATIENCE};
 use crate::lab::median;
@@ -17,6 +18,11 @@ pub trait Workload {
     fn door(&self) -> Door;
     fn request(&self, serial: u64) -> String;
     fn check(&self, serial: u64, reply: &[u8]) -> Result<()>;
+
+    /// Makes any further requests that the call takes, and gives the reply to check.
+    fn follow<'a>(&'a self, _: &'a mut Client, reply: Bytes) -> LocalBoxFuture<'a, Result<Bytes>> {
+        Box::pin(async { Ok(reply) })
+    }
 }
 
 /// Sending ends at whichever comes first.
@@ -94,9 +100,10 @@ pub async fn exchange(
 ) -> Result<Duration> {
     let serial = proxy.next_serial();
     let (request, sent) = (workload.request(serial), Instant::now());
-    let reply = client.post_within(patience, request).await?;
+    let reply = client.post_within(patience, request).await?.into_body();
+    let reply = workload.follow(client, reply).await?;
     let latency = sent.elapsed();
-    workload.check(serial, reply.body()).map(|()| latency)
+    workload.check(serial, &reply).map(|()| latency)
 }
 
 /// A different number for each serial, in no order, as real keys and queries are.

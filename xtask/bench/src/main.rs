@@ -1,5 +1,6 @@
 //! Measures the gateway against nginx and the JavaScript A2A SDK. `docs/performance.md` gives the method.
 
+mod approval;
 mod calls;
 mod catalog;
 mod client;
@@ -20,6 +21,7 @@ mod scale;
 mod tasks;
 mod tools;
 mod upstream;
+mod waiting;
 mod workload;
 
 use std::path::PathBuf;
@@ -67,6 +69,7 @@ async fn run(options: Options) -> Result<ExitCode> {
     let mut report = Report { calls: calls::measure(&lab).await?, measures: footprint::measure(&lab).await? };
     report.measures.extend(profile::measure(&lab).await?);
     scale::measure(&lab, &mut report).await?;
+    waiting::measure(&lab, &mut report).await?;
     anyhow::ensure!(report.rows().next().is_some(), "no row's name contains the text of --only");
 
     let figures = report.render()?;

@@ -90,6 +90,13 @@ impl Process {
         Ok(rollup.trim_end_matches(" kB").parse::<f64>()? / 1024.0)
     }
 
+    pub fn threads_and_sockets(&self) -> Result<usize> {
+        let entries = |folder| fs::read_dir(format!("/proc/{}/{folder}", self.pid()));
+        let files = entries("fd")?.flatten().filter_map(|entry| fs::read_link(entry.path()).ok());
+        Ok(entries("task")?.count()
+            + files.filter(|file| file.to_string_lossy().starts_with("socket:")).count())
+    }
+
     /// Asks the process to end, and waits until it has.
     pub async fn stop(self) -> Result<()> {
         self.end(Signal::SIGTERM).await

@@ -15,20 +15,21 @@ use crate::tools::Tool::{SmallRead, Write};
 use crate::workload::Call;
 
 const LIMIT: f64 = 1.5;
+const BASELINE: &str = "at a tenth";
 /// The most calls in a round. It is small beside what the smaller host holds.
 const CALLS: u64 = 2000;
-const READ: Call = Call::of(SmallRead);
-const WRITE: Call = Call::of(Write);
+pub const READ: Call = Call::of(SmallRead);
+pub const WRITE: Call = Call::of(Write);
 
-/// A row's name, and its workload on the smaller host and on the larger.
-type Comparison<'a> = (&'a str, [&'a dyn Workload; 2]);
+/// A row's name, and its workload on the host that is the baseline and on the other.
+pub type Comparison<'a> = (&'a str, [&'a dyn Workload; 2]);
 
 pub async fn measure(lab: &Lab, report: &mut Report) -> Result<()> {
     let tools: Comparison = ("small read, 10 × the tools", [&READ; 2]);
     if lab.wants(tools.0) {
         let start = async |tools| Gateway::prepare(lab, Setup::Crowded(tools))?.start_listed().await;
         let hosts = [start(catalog::SIZE / 10).await?, start(catalog::SIZE).await?];
-        report.calls.push(compare(lab, &hosts, tools).await?);
+        report.calls.push(compare(lab, &hosts, tools, BASELINE, LIMIT).await?);
     }
 
     let comparisons: [Comparison; _] = [
@@ -75,13 +76,20 @@ async fn filled(
         load::send(&few, fill[0], CONNECTIONS, Length::calls(lab.fill / 12)).await?;
         let hosts = [few, many];
         for &comparison in comparisons {
-            report.calls.push(compare(lab, &hosts, comparison).await?);
+            report.calls.push(compare(lab, &hosts, comparison, BASELINE, LIMIT).await?);
         }
     }
     large.remove_data()
 }
 
-async fn compare(lab: &Lab, hosts: &[Proxy; 2], (name, workloads): Comparison<'_>) -> Result<Row> {
+/// The second host's cost, which may be `limit` times that of the first. `baseline` describes the first.
+pub async fn compare(
+    lab: &Lab,
+    hosts: &[Proxy; 2],
+    (name, workloads): Comparison<'_>,
+    baseline: &str,
+    limit: f64,
+) -> Result<Row> {
     let round = async |connections, calls| {
         let length = Length { calls, time: lab.round };
         let few = load::send(&hosts[0], workloads[0], connections, length).await.context(name.to_owned())?;
@@ -100,6 +108,6 @@ async fn compare(lab: &Lab, hosts: &[Proxy; 2], (name, workloads): Comparison<'_
         few.push(before);
         many.push(after);
     }
-    let target = Target::figure("at a tenth", load::median_cpu(&few), "µs", LIMIT);
+    let target = Target::figure(baseline, load::median_cpu(&few), "µs", limit);
     Ok(Row::of_calls(name, &many, &latency, Some(target)))
 }

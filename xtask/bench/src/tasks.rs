@@ -74,7 +74,7 @@ pub struct Status<'a> {
 }
 
 impl Task<'_> {
-    fn result(&self) -> Result<&[u8]> {
+    pub fn result(&self) -> Result<&[u8]> {
         ensure!(self.status.state == COMPLETED, "task {} is {}", self.id, self.status.state);
         Ok(self
             .artifacts

@@ -1,4 +1,4 @@
-//! The three tools that are called under load: their definitions, arguments and results.
+//! The tools that are called under load: their definitions, arguments and results.
 
 use std::sync::LazyLock;
 
@@ -9,6 +9,8 @@ pub enum Tool {
     SmallRead,
     LargeRead,
     Write,
+    /// It needs approval.
+    Destroy,
 }
 
 /// The 700 objects of a large result: as a text block, and as structured content.
@@ -19,13 +21,14 @@ static LARGE: LazyLock<[String; 2]> = LazyLock::new(|| {
 });
 
 impl Tool {
-    pub const ALL: [Self; 3] = [Self::SmallRead, Self::LargeRead, Self::Write];
+    pub const ALL: [Self; 4] = [Self::SmallRead, Self::LargeRead, Self::Write, Self::Destroy];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::SmallRead => "count_records",
             Self::LargeRead => "list_records",
             Self::Write => "flag_records",
+            Self::Destroy => "drop_records",
         }
     }
 
@@ -58,7 +61,13 @@ pub fn arguments(serial: u64) -> String {
 
 pub fn definitions() -> Vec<Value> {
     let description = "Works on the records of a table that match a query.";
-    Tool::ALL.map(|tool| definition(tool.name(), description, tool != Tool::Write)).into()
+    let define = |tool: Tool| {
+        let mut definition =
+            definition(tool.name(), description, matches!(tool, Tool::SmallRead | Tool::LargeRead));
+        definition["annotations"]["destructiveHint"] = (tool == Tool::Destroy).into();
+        definition
+    };
+    Tool::ALL.map(define).into()
 }
 
 pub fn definition(name: &str, description: &str, read_only: bool) -> Value {

@@ -31,6 +31,9 @@ fn objection(metadata: &Metadata, package: &Package, dependency: &Dependency) ->
     let advice = match (from, to) {
         _ if pure && is_in("adapters", to) => "declare a port in the crate, and implement it in the adapter",
         _ if dependency.kind.as_deref() == Some("dev") => return None,
+        _ if to.contains("a2a") && !is_in("crates", to) && !is_in("adapters", to) => {
+            "use a2a-core; an A2A SDK belongs only in tests, as an independent peer"
+        }
         ("arbora-host", _) | (_, "http-client" | "mcp-wire") | ("http-api", "a2a-server" | "mcp-server") => {
             return None;
         }
@@ -74,7 +77,7 @@ mod tests {
     const FOLDERS: [(&str, &str); 3] = [
         ("/repo/crates", "admission arbora-invoke arbora-kernel"),
         ("/repo/adapters", "a2a-server arbora-host http-api mcp-server mcp-wire store-redb"),
-        ("/registry", "getrandom hyper jsonschema reqwest tokio"),
+        ("/registry", "a2a-rs getrandom hyper jsonschema reqwest tokio"),
     ];
 
     /// A workspace with the given edges, each `FROM TO`, then `dev` or features.
@@ -123,7 +126,8 @@ mod tests {
             (&["arbora-invoke admission"], Some("stage trait")),
             (&["store-redb tokio time", "store-redb getrandom", "store-redb hyper"], None),
             (&["arbora-host store-redb", "mcp-server mcp-wire", "http-api mcp-server"], None),
-            (&["http-api a2a-server"], None),
+            (&["http-api a2a-server", "a2a-server a2a-rs dev"], None),
+            (&["arbora-host a2a-rs"], Some("A2A SDK")),
             (&["a2a-server mcp-server"], Some("only arbora-host")),
             (&["http-api store-redb"], Some("only arbora-host")),
             (&["store-redb mcp-server"], Some("only arbora-host")),

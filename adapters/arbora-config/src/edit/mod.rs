@@ -25,8 +25,20 @@ use crate::{
 /// Values are written as they are, so a `${NAME}` in one stays a reference.
 #[derive(Clone)]
 pub enum NewServer {
-    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
-    Http { url: String, headers: BTreeMap<String, String> },
+    Stdio {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+    },
+    Http {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+    /// A remote A2A agent.
+    Agent {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
 }
 
 /// What to do at the end of a path of keys.
@@ -55,7 +67,13 @@ pub fn add_server(path: &Path, name: &str, server: NewServer) -> Result<()> {
         ));
     }
     let keys = [document.dialect().servers(&document.root), vec![name.into()]].concat();
-    let text = apply(&document, &text, vec![(keys, Change::Set(server.spelled(document.dialect())))])?;
+    let entry = server.spelled(document.dialect()).ok_or_else(|| {
+        ConfigError::of_file(
+            path,
+            "can hold only MCP servers; add an A2A agent to an arbora.toml, which can import this file",
+        )
+    })?;
+    let text = apply(&document, &text, vec![(keys, Change::Set(entry))])?;
     let fleet = Fleet::of(&Document::parse(path, &text)?, &env)?;
     let (_, table) = (fleet.servers.iter().find(|(served, _)| *served == served_name(name)))
         .ok_or_else(|| ConfigError::of_file(path, "Arbora cannot be its own server; name another"))?;
@@ -107,7 +125,8 @@ fn written_name(document: &Document, name: &str) -> Result<Option<String>> {
 }
 
 impl NewServer {
-    fn spelled(self, dialect: Dialect) -> Value {
+    /// None if the dialect has no way to say it.
+    fn spelled(self, dialect: Dialect) -> Option<Value> {
         let mut entry = match (self, dialect) {
             (Self::Stdio { command, args, env }, Dialect::OpenCode) => {
                 json!({"type": "local", "command": ([vec![command], args].concat()), "environment": env})
@@ -123,11 +142,15 @@ impl NewServer {
                 Dialect::Gemini => json!({"httpUrl": url, "headers": headers}),
                 Dialect::Codex => json!({"url": url, "http_headers": headers}),
             },
+            (Self::Agent { url, headers }, Dialect::Arbora) => {
+                json!({"url": url, "transport": "a2a", "headers": headers})
+            }
+            (Self::Agent { .. }, _) => return None,
         };
         if let Value::Object(members) = &mut entry {
             members.retain(|_, value| *value != json!({}));
         }
-        entry
+        Some(entry)
     }
 }
 

@@ -278,6 +278,9 @@ pub enum Servers {
         /// A header for a URL
         #[arg(long, value_name = "NAME: VALUE")]
         header: Vec<String>,
+        /// The URL is an A2A agent's. Only arbora.toml can hold one
+        #[arg(long)]
+        a2a: bool,
         #[arg(required = true, value_name = "URL | PROGRAM ARGS")]
         words: Vec<String>,
     },

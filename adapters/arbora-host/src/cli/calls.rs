@@ -15,6 +15,10 @@ use crate::{
     local::Invocation,
 };
 
+/// The operations whose work is a task, which outlasts the command.
+const TASKS: [&str; 3] = [a2a_core::RUN, "programs.run", "rlm.run"];
+const GOES_ON: &str = r#"stopped waiting, but a task that has started goes on. `arbora call agents.tasks.list` lists it, and `arbora call agents.tasks.cancel '{"task_id": "ID"}'` cancels it"#;
+
 impl OneCall {
     fn json(&self) -> Result<Json> {
         let text = if self.params == "-" {
@@ -72,7 +76,12 @@ pub async fn call(
 ) -> Result {
     let params = call.json()?;
     session.attach_alike().await?;
-    let envelope = session.send(&call.op, &Invocation { params, idempotency_key, plan_ref }).await?;
+    let invocation = Invocation { params, idempotency_key, plan_ref };
+    let envelope = tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c(), if TASKS.contains(&&*call.op) => return Err(Fault::interrupted(GOES_ON)),
+        envelope = session.send(&call.op, &invocation) => envelope?,
+    };
     let result = session.printed(&envelope)?;
     if session.target.json {
         return Ok(());

@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
+use arbora_invoke::Globs;
 use arbora_kernel::Json;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -124,6 +125,39 @@ async fn tasks(session: &mut Session<'_>, checks: &mut Checks) -> Result {
     Ok(())
 }
 
+/// A pattern is not judged if it may be for a server whose tools are unknown.
+async fn agents(
+    session: &mut Session<'_>,
+    settings: &Settings,
+    servers: &[Value],
+    checks: &mut Checks,
+) -> Result {
+    let registry: Value = session.fetch("ops.registry", json!({})).await?.decode()?;
+    let mut ids: Vec<String> = items(&registry["operations"]).iter().map(|op| plain(&op["id"])).collect();
+    let mut unlisted = Vec::new();
+    for server in servers {
+        let name = plain(&server["name"]);
+        match server["offered"].as_array() {
+            Some(tools) => ids.extend(tools.iter().map(|tool| format!("{name}/{}", plain(tool)))),
+            None => unlisted.push(name),
+        }
+    }
+    let may_match = |pattern: &str| {
+        Globs::new([pattern]).is_ok_and(|glob| unlisted.iter().any(|server| glob.may_match_below(server)))
+    };
+    for (name, agent) in &settings.config.agents {
+        for pattern in agent.tools.unmatched(&ids).filter(|pattern| !may_match(pattern)) {
+            checks.found(
+                Status::Warning,
+                &format!("agent {name}"),
+                format!("the configured pattern {pattern} matches no tool or operation"),
+                "correct it; a tool's id is SERVER/NAME",
+            );
+        }
+    }
+    Ok(())
+}
+
 async fn host(session: &mut Session<'_>, settings: &Settings, checks: &mut Checks) -> Result {
     let welcome = &session.local().await?.welcome;
     let remedy = welcome.remedy();
@@ -200,5 +234,5 @@ async fn host(session: &mut Session<'_>, settings: &Settings, checks: &mut Check
             .iter()
             .for_each(|warning| checks.found(Status::Warning, &about, plain(warning), ""));
     }
-    Ok(())
+    agents(session, settings, items(&fleet["servers"]), checks).await
 }

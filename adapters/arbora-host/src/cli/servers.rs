@@ -31,9 +31,9 @@ pub async fn run(session: &mut Session<'_>, command: Option<Servers>, wait: bool
             let show = |log: &Value| items(&log["lines"]).iter().try_for_each(|line| say(plain(line)));
             return session.report("fleet.servers.logs", json!({"server": name}), show).await.map(drop);
         }
-        Some(Servers::Add { name, env, header, words }) => {
+        Some(Servers::Add { name, env, header, a2a, words }) => {
             let file = file(session)?;
-            add_server(&file, &name, new_server(words, &env, &header)?)?;
+            add_server(&file, &name, new_server(words, &env, &header, a2a)?)?;
             (file, name, "added")
         }
         Some(ref switch @ (Servers::Disable { ref name } | Servers::Enable { ref name })) => {
@@ -53,7 +53,7 @@ pub async fn run(session: &mut Session<'_>, command: Option<Servers>, wait: bool
     }
 }
 
-fn new_server(mut words: Vec<String>, env: &[String], headers: &[String]) -> Result<NewServer> {
+fn new_server(mut words: Vec<String>, env: &[String], headers: &[String], a2a: bool) -> Result<NewServer> {
     let pairs = |pairs: &[String], separator: char| -> Result<BTreeMap<String, String>> {
         let split = |pair: &String| {
             pair.split_once(separator).map(|(name, value)| (name.trim().into(), value.trim_start().into()))
@@ -67,12 +67,13 @@ fn new_server(mut words: Vec<String>, env: &[String], headers: &[String]) -> Res
     let first = words.remove(0);
     match first.starts_with("http://") || first.starts_with("https://") {
         true if words.is_empty() && env.is_empty() => {
-            Ok(NewServer::Http { url: first, headers: pairs(headers, ':')? })
+            let (url, headers) = (first, pairs(headers, ':')?);
+            Ok(if a2a { NewServer::Agent { url, headers } } else { NewServer::Http { url, headers } })
         }
-        false if headers.is_empty() => {
+        false if headers.is_empty() && !a2a => {
             Ok(NewServer::Stdio { command: first, args: words, env: pairs(env, '=')? })
         }
-        _ => Err(Fault::usage("a URL takes --header, and a program takes arguments and --env")),
+        _ => Err(Fault::usage("a URL takes --header and --a2a, and a program takes arguments and --env")),
     }
 }
 

@@ -47,13 +47,16 @@ impl Signer {
 
     /// A verifier needs one good signature. The first is the specification's. The second leaves out
     /// `securitySchemes`, which the JavaScript SDK loses from a card that it has parsed. Version 0.3 does not say
-    /// what is signed, so the third is what its Python SDK checks.
+    /// what is signed, so the third is what its Python SDK checks. The fourth is what the Python SDK of 1.0 checks
+    /// once it has converted an extended card of 0.3.
     pub fn sign(&self, card: &Card<'_>, dialect: Dialect, key_set_url: &str) -> Json {
         let mut schemeless = card.v1();
         schemeless.as_object_mut().map(|members| members.remove("securitySchemes"));
         let (mut document, old) = match dialect {
-            Dialect::V1 => (card.v1(), None),
-            Dialect::V03 => (card.both(), Some(in_ascii(&canonical(card.v03_signed())))),
+            Dialect::V1 => (card.v1(), vec![]),
+            Dialect::V03 => {
+                (card.both(), vec![in_ascii(&canonical(card.v03_signed())), canonical(card.v03_as_v1())])
+            }
         };
         let header = json!({"alg": "EdDSA", "typ": "JOSE", "kid": self.id, "jku": key_set_url});
         let protected = BASE64.encode(header.to_string());

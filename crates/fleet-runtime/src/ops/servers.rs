@@ -68,11 +68,17 @@ fn report(server: &Server, permit: &Permit, viewer: Option<&Viewer>) -> Result<R
                 format!("the schema of {} does not compile, so its arguments go unchecked", tool.name)
             }))
             .collect();
-    let offered = catalog.filter(|_| viewer.is_none()).map(|catalog| catalog.listing.tool_names());
-    if let Some(offered) = &offered {
+    let listing = catalog.as_ref().filter(|_| viewer.is_none()).map(|catalog| &catalog.listing);
+    let offered = listing.map(|listing| listing.tool_names());
+    if let Some((listing, offered)) = listing.zip(offered.as_ref()) {
         let rules =
             [&spec.deny].into_iter().chain(&spec.allow).chain(spec.effects.iter().map(|(globs, _)| globs));
-        let unmatched = rules.flat_map(|globs| globs.unmatched(offered));
+        // These also name prompts and resources, and a resource's address need not be listed.
+        let names = listing.names();
+        let trust = [&spec.trusted, &spec.closed_world].into_iter().flat_map(|globs| globs.unmatched(&names));
+        let unmatched = rules
+            .flat_map(|globs| globs.unmatched(offered))
+            .chain(trust.filter(|pattern| !pattern.contains(':')));
         warnings.extend(
             unmatched.map(|pattern| format!("the configured pattern {pattern} matches none of its tools")),
         );
