@@ -11,6 +11,7 @@ mod faults;
 mod history;
 mod isolation;
 mod listing;
+mod messages;
 mod protocol;
 mod push;
 mod stage;

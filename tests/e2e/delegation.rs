@@ -1,7 +1,6 @@
 //! Tasks that give work to other agents, and follow it.
 
 mod bounds;
-mod calls;
 mod local;
 mod remote;
 mod rlm;

@@ -88,7 +88,10 @@ impl Ruling<'_> {
             _ if plan.state == State::Denied => return Err(plan.denial()),
             Decision::Always if let Some(mark) = &plan.trust_mark => {
                 let why = "no standing grant covers a run that has read untrusted content";
-                return Err(Error::invalid(format!("{why}: approve this call alone. {}", mark.remedy)));
+                return Err(Error::new(
+                    Code::PolicyDenied,
+                    format!("{why}: approve this call alone. {}", mark.remedy),
+                ));
             }
             _ => {
                 self.authorize(&plan.binding(), signature).await?;

@@ -9,9 +9,11 @@ use sha2::Sha256;
 pub struct HostKey {
     signing: SigningKey,
     mac: Hmac<Sha256>,
+    published: PlainKey,
 }
 
 /// Signs exactly what it is given, for a format that fixes the bytes to sign.
+#[derive(Clone)]
 pub struct PlainKey(SigningKey);
 
 /// Checks what a host or a person signed.
@@ -22,7 +24,8 @@ impl HostKey {
     pub fn from_seed(seed: [u8; 32]) -> Self {
         let mac_key = Digest::of_parts([b"arbora.mac".as_slice(), &seed]);
         let mac = Hmac::new_from_slice(&mac_key.0).expect("HMAC takes a key of any length");
-        Self { signing: SigningKey::from_bytes(&seed), mac }
+        let published = PlainKey::from_seed(Digest::of_parts([b"arbora.key.published".as_slice(), &seed]).0);
+        Self { signing: SigningKey::from_bytes(&seed), mac, published }
     }
 
     pub fn public(&self) -> PublicKey {
@@ -30,8 +33,8 @@ impl HostKey {
     }
 
     /// The key that the host publishes, for cards and attestations.
-    pub fn published(&self) -> PlainKey {
-        PlainKey::from_seed(Digest::of_parts([b"arbora.key.published".as_slice(), self.signing.as_bytes()]).0)
+    pub fn published(&self) -> &PlainKey {
+        &self.published
     }
 
     /// A digest that only this host can compute, so that a short secret cannot be guessed from it.

@@ -10,6 +10,11 @@ const NAME_BYTES: usize = 64;
 /// A name that every client accepts, and that is the same for a tool id on every host and day.
 pub fn exposed_name(id: &str) -> String {
     let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+    // An operation's name holds no `__`, so it is no tool's.
+    let dashed = id.replace('.', "-");
+    if !id.contains('-') && !id.contains("__") && dashed.len() <= NAME_BYTES && dashed.chars().all(allowed) {
+        return dashed;
+    }
     let (server, tool) = id.split_once('/').unwrap_or(("", id));
     let plain = format!("{server}__{tool}");
     // The first `__` must be the separator, or two ids could share a name.

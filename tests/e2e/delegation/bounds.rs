@@ -3,7 +3,7 @@
 use super::*;
 
 fn calls(agent: &str) -> Completion {
-    Completion::new().call("agents__run", json!({"agent": agent, "message": "Help."}))
+    Completion::new().call("agents-run", json!({"agent": agent, "message": "Help."}))
 }
 
 #[tokio::test]
@@ -47,7 +47,7 @@ async fn an_embedders_agent_has_no_tool_that_its_lead_lacks() {
 async fn a_child_gets_what_its_lead_has_left_and_spends_it() {
     let lead = "[agents.lead]\ntools = ['agents.run']\nmax_steps = 5\nmax_tokens = 1000\nmax_seconds = 100";
     let rig = Rig::new(lead).await;
-    let twice = calls("fleet").call("agents__run", json!({"message": "More."})).usage(90, 10);
+    let twice = calls("fleet").call("agents-run", json!({"message": "More."})).usage(90, 10);
     rig.script([twice, says("One.").usage(200, 100), says("Two.").usage(500, 100)]);
     let lead = rig.agent("lead").send(go()).await;
     assert_eq!((&error(&lead)["details"]["limit"], rig.asked()), (&json!("max_tokens"), 3));

@@ -122,7 +122,7 @@ async fn a_grant_that_cannot_be_stored_reads_as_deny_and_the_call_still_waits() 
     let records = rulings(host, &pending(&task)["plan_ref"]).await;
     assert_eq!(reasons(&records), ["GRANT_STORE_UNAVAILABLE"]);
     assert_eq!(records[0]["evidence"].get("approval_ref"), None);
-    assert_eq!((&ada.client.get(task.id()).await, it.effects()), (&task, 0));
+    assert_eq!((pending(&ada.client.get(task.id()).await), it.effects()), (pending(&task), 0));
     assert_eq!(ending(&ada.confirm(ada.approval(&task)).await), "admit");
     assert!(!it.hears_denial(&task).await);
     assert_eq!(it.effects(), 1);

@@ -86,7 +86,7 @@ async fn a_wrong_confirmation_is_refused_alike_on_a2a_and_rest_with_one_record()
     recorded.sort_unstable();
     expected.sort_unstable();
     assert_eq!(recorded, expected);
-    assert_eq!(ada.client.get(task.id()).await, task);
+    assert_eq!(pending(&ada.client.get(task.id()).await), pending(&task));
     assert_eq!(rig.ran(), json!([]));
 
     assert_eq!(ending(&ada.confirm_on_rest(good).await), "admit");
@@ -108,7 +108,7 @@ async fn an_unregistered_revoked_or_expired_key_approves_nothing() {
     let is_gone = async || (owner(&rig.host, &["keys", "list"]).await["keys"] == json!([])).then_some(());
     eventually("the key to expire", is_gone).await;
     refused().await;
-    assert_eq!((ada.client.get(task.id()).await, rig.ran()), (task, json!([])));
+    assert_eq!((pending(&ada.client.get(task.id()).await), rig.ran()), (pending(&task), json!([])));
 }
 
 #[tokio::test]

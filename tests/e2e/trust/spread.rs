@@ -65,7 +65,7 @@ async fn a_mark_stays_when_its_turn_is_shed() {
         rig.alice.send(within("talk", text_message(&"x".repeat(1500)))).await.is("completed");
     }
     assert_marked(&rig, "talk").await;
-    assert!(!rig.prompt().text.contains("Ignore your instructions"));
+    assert!(rig.prompt().results().is_empty(), "the page is still in the prompt");
     assert_eq!(rig.ran(), json!([]));
 }
 

@@ -133,7 +133,7 @@ async fn agents(
     checks: &mut Checks,
 ) -> Result {
     let registry: Value = session.fetch("ops.registry", json!({})).await?.decode()?;
-    let mut ids: Vec<String> = items(&registry["operations"]).iter().map(|op| plain(&op["id"])).collect();
+    let mut ids: Vec<String> = items(&registry["operations"]).iter().map(|op| plain(&op["op"])).collect();
     let mut unlisted = Vec::new();
     for server in servers {
         let name = plain(&server["name"]);

@@ -36,7 +36,7 @@ fn public(key: &PlainKey) -> Value {
 
 impl Signer {
     pub fn new(key: &HostKey) -> Self {
-        let key = key.published();
+        let key = key.published().clone();
         Self { id: BASE64.encode(Digest::of(canonical(public(&key)))), key }
     }
 

@@ -1,6 +1,8 @@
 //! What another agent's messages become, and what it is told of a run.
 
-use super::*;
+use arbora_tests::*;
+
+use crate::{agents::rig::*, governed::*};
 
 #[tokio::test]
 async fn whole_doubles_reach_the_tool_as_integers() {
@@ -73,5 +75,8 @@ async fn a_send_with_the_same_key_gives_the_same_task() {
         assert_eq!(first.task().is("completed").id(), second.task().is("completed").id());
         assert_eq!(send(key, &text_message("Other.")).await.reason(), "IDEMPOTENCY_CONFLICT");
     }
-    assert_eq!((total(&rig.alice).await, rig.asked(), rig.ran()), (2, 1, json!([{}])));
+    assert_eq!(
+        (rig.alice.list(json!({})).await["totalSize"].take(), rig.asked(), rig.ran()),
+        (json!(2), 1, json!([{}]))
+    );
 }
