@@ -6,12 +6,16 @@ use serde_json::json;
 
 use crate::card::objects;
 
+/// The data parts by which an Arbora host says that a task waits for a decision there, and takes no message.
+const WAITS: [&str; 4] = ["pending_call", "held_item", "uncertain_effect", "remote_wait"];
+
 pub struct Report {
     /// None if the agent replied with a message alone.
     pub task_id: Option<String>,
     context_id: Option<String>,
     pub state: State,
     text: String,
+    awaits_decision: bool,
     /// As it came, to tell whether the task has moved.
     pub status: Option<Json>,
 }
@@ -26,7 +30,14 @@ impl Report {
         let (context_id, status) = (id("contextId"), subject.get("status").cloned());
         if status.is_none() {
             let text = subject.get("parts").map(|_| render(&parts(&subject, is_v03), "\n\n"))?;
-            return Some(Self { task_id: None, context_id, state: State::Completed, text, status });
+            return Some(Self {
+                task_id: None,
+                context_id,
+                state: State::Completed,
+                text,
+                awaits_decision: false,
+                status,
+            });
         }
         let said = subject.object("status");
         // Both versions have a state for "not known", which may yet change.
@@ -34,14 +45,24 @@ impl Report {
         let artifacts = objects(&subject, "artifacts").filter(|_| state == State::Completed);
         let mut texts: Vec<String> =
             artifacts.map(|artifact| render(&parts(&artifact, is_v03), "")).collect();
+        let mut parts = parts(&said.object("message"), is_v03);
+        let waits = |data: &Json| WAITS.iter().any(|name| Object::split(data).get(name).is_some());
+        let awaits_decision =
+            state == State::InputRequired && parts.iter().filter_map(|part| part.data.as_ref()).any(waits);
         if texts.is_empty() {
-            let mut parts = parts(&said.object("message"), is_v03);
             if parts.iter().any(|part| part.text.is_some()) {
                 parts.retain(|part| part.data.is_none());
             }
             texts.push(render(&parts, "\n\n"));
         }
-        Some(Self { task_id: Some(id("id")?), context_id, state, text: texts.join("\n\n"), status })
+        Some(Self {
+            task_id: Some(id("id")?),
+            context_id,
+            state,
+            text: texts.join("\n\n"),
+            awaits_decision,
+            status,
+        })
     }
 
     pub fn is_unsuccessful(&self) -> bool {
@@ -50,11 +71,14 @@ impl Report {
 
     /// Its text is the agent's words, and then any advice.
     pub fn into_result(self, is_error: bool) -> Object {
-        let Self { task_id, context_id, state, text, .. } = self;
+        let Self { task_id, context_id, state, text, awaits_decision, .. } = self;
         let (name, id) = (state.as_str(), fleet_runtime::mention(task_id.as_deref().unwrap_or_default()));
         let advice = match state {
             _ if state.is_final() && !text.is_empty() => String::new(),
             _ if state.is_final() => format!("The task's state is {name}."),
+            _ if awaits_decision => {
+                format!("A person must decide at the agent's own host. Then call `get` with {id}.")
+            }
             State::InputRequired => format!("The task's state is {name}. To answer, call `send` with {id}."),
             State::AuthRequired => {
                 format!("The task's state is {name}. Once that is met, call `get` or `send` with {id}.")
@@ -62,9 +86,13 @@ impl Report {
             _ => format!("The task's state is {name}. To follow it, call `get` with {id} and wait true."),
         };
         let gap = if text.is_empty() || advice.is_empty() { "" } else { "\n\n" };
+        let mut data = json!({"task_id": task_id, "context_id": context_id, "state": name, "text": text});
+        if awaits_decision {
+            data["awaits_decision"] = true.into();
+        }
         Object::of(&json!({
             "content": [{"type": "text", "text": format!("{text}{gap}{advice}")}],
-            "structuredContent": {"task_id": task_id, "context_id": context_id, "state": name, "text": text},
+            "structuredContent": data,
             "isError": is_error,
         }))
     }

@@ -57,7 +57,13 @@ fn tool(name: &str, description: &str, properties: &Value, required: &str, annot
         "inputSchema": {"type": "object", "properties": properties, "required": [required], "additionalProperties": false},
         "outputSchema": {
             "type": "object",
-            "properties": {"task_id": id, "context_id": id, "state": {"enum": states}, "text": {"type": "string"}},
+            "properties": {
+                "task_id": id,
+                "context_id": id,
+                "state": {"enum": states},
+                "text": {"type": "string"},
+                "awaits_decision": {"type": "boolean"},
+            },
             "required": ["task_id", "context_id", "state", "text"],
         },
         "annotations": annotations,

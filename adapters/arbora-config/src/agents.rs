@@ -64,6 +64,9 @@ pub fn settle(config: &mut Config, root: &Node, env: Env<'_>) -> Result<()> {
             );
         }
         let critic = Some(table.get("critic")).filter(Node::is_set);
+        if let Some(critic) = critic.as_ref().filter(|_| config.agents[name].critique.is_empty()) {
+            return Err(critic.error("needs the questions of `critique`; add them, or remove it"));
+        }
         for item in table.get("models").items()?.iter().chain(&critic) {
             let profile = String::read(item, env)?;
             if profile != DEFAULT_MODEL && !config.models.contains_key(&profile) {

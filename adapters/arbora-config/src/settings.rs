@@ -81,15 +81,18 @@ section! {
     pub struct Approvals {
         /// People who may approve the calls of anyone in their tenant, each as `PRINCIPAL` of the tenant `local` or as
         /// `TENANT/PRINCIPAL`. They still need a human's token with the scope `plan:approve`.
-        approvers: BTreeSet<String> { example(r#"["security-lead"]"#) };
+        approvers: BTreeSet<String> { example(r#"["security-lead"]"#) }
+            if |names| names.iter().all(|name| !name.splitn(2, '/').any(str::is_empty)),
+            else "must list each as PRINCIPAL or TENANT/PRINCIPAL";
         /// How long a call waits for approval, and how long an approval lasts from the start of that wait.
         lifetime: Duration { or("10m") }
             if |time| *time <= Duration::from_hours(6 * 24), else "must be at most six days";
         /// Refuses an approval that comes with a token and no signature. The data folder's own commands and stdio
         /// clients need none.
         require_signature: bool { or(false) };
-        /// The actions that a marked run may not take even if a person approves.
-        deny_marked: Vec<ActionClass> { example(r#"["egress"]"#) };
+        /// The actions that a marked run may not take even if a person approves. A write that sends data away is a
+        /// `privileged_call`, and not `egress`.
+        deny_marked: Vec<ActionClass> { example(r#"["egress", "delegation"]"#) };
         /// How many passes a stored program needs, from verifiers other than its compiler. Without it, no program is
         /// admitted.
         program_passes: Option<u32> { example("2") }
@@ -98,6 +101,7 @@ section! {
         program_failures: Option<u32> { example("1") }
             if |failures| failures.is_none_or(|failures| (1..=32).contains(&failures)), else "must be from 1 to 32";
     }
+    then paired_thresholds
 }
 
 section! {
@@ -204,10 +208,20 @@ section! {
     then paired_tls
 }
 
-fn paired_tls(http: &mut Http, table: &Node, _: Env<'_>) -> Result<()> {
-    match (&http.tls_cert_file, &http.tls_key_file) {
-        (Some(_), None) => Err(table.get("tls_cert_file").error("needs tls_key_file; set both or neither")),
-        (None, Some(_)) => Err(table.get("tls_key_file").error("needs tls_cert_file; set both or neither")),
+fn paired_thresholds(_: &mut Approvals, table: &Node, _: Env<'_>) -> Result<()> {
+    paired(table, ["program_passes", "program_failures"])
+}
+
+fn paired_tls(_: &mut Http, table: &Node, _: Env<'_>) -> Result<()> {
+    paired(table, ["tls_cert_file", "tls_key_file"])
+}
+
+fn paired(table: &Node, [first, second]: [&str; 2]) -> Result<()> {
+    let lacks =
+        |set: &str, unset: &str| Err(table.get(set).error(format!("needs {unset}; set both or neither")));
+    match [first, second].map(|key| table.get(key).is_set()) {
+        [true, false] => lacks(first, second),
+        [false, true] => lacks(second, first),
         _ => Ok(()),
     }
 }

@@ -38,6 +38,9 @@ pub struct Remote {
     pub task_id: String,
     pub state: State,
     pub text: String,
+    /// A person must decide at its own host, and no message would help.
+    #[serde(default)]
+    pub awaits_decision: bool,
 }
 
 impl Remote {

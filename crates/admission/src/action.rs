@@ -17,6 +17,8 @@ use crate::{
 
 /// Stands for the decision when the decider has none.
 const DEFAULT: &str = "deny_without_verdict";
+/// Stands for it when the decider is not asked.
+const UNMARKED: &str = "admit_unmarked";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Decision {
@@ -84,7 +86,10 @@ impl Ruling<'_> {
     ) -> Result<Plan, Error> {
         let (mut plan, mut batch, mut refusal) = (stored.record, Batch::default(), None);
         let verdict = match decision {
-            Decision::Deny => Verdict::Deny,
+            Decision::Deny => {
+                plan.decision_ref = None;
+                Verdict::Deny
+            }
             _ if plan.state == State::Denied => return Err(plan.denial()),
             Decision::Always if let Some(mark) = &plan.trust_mark => {
                 let why = "no standing grant covers a run that has read untrusted content";
@@ -138,7 +143,10 @@ impl Ruling<'_> {
 
     /// Asks the decider about a marked run's call. The inner error is its refusal, which denies the call.
     async fn verdict(&self, plan: &mut Plan) -> Result<Result<Verdict, Error>, Error> {
-        let Some(trust_mark) = plan.trust_mark.clone() else { return Ok(Ok(Verdict::Admit)) };
+        let Some(trust_mark) = plan.trust_mark.clone() else {
+            plan.decision_ref = Some(UNMARKED.into());
+            return Ok(Ok(Verdict::Admit));
+        };
         let question = ActionQuestion {
             tenant: plan.holder.tenant.clone(),
             principal: plan.holder.principal.clone(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 pub(crate) use admit::ItemVerdict;
 use arbora_durable::{Records, Stored, expire, key, prefix};
+use arbora_invoke::{KEY_LIFETIME, Mark};
 use arbora_kernel::{
     Caller, Code, Digest, Error, Json, Object, Timestamp,
     store::{Batch, Expect, StoreError},
@@ -20,7 +21,7 @@ const CONTENTS: &str = "item-content";
 const ID_DIGITS: usize = 32;
 /// For each principal.
 const MOST_PROGRAMS: usize = 1000;
-/// How long an item is kept unless it is admitted. An output goes sooner, with the end of its task.
+/// How long a program is kept unless it is admitted.
 pub(crate) const KEPT: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +38,8 @@ pub enum ItemState {
     Admitted {
         grant: Grant,
         verdict_ref: String,
+        /// For a program: the decider's threshold when it was admitted.
+        retire_after_failures: Option<u32>,
     },
     Denied,
     Retired,
@@ -73,6 +76,8 @@ pub struct Item {
     pub parent_task_ids: Vec<String>,
     /// SHA-256 of its content, which holds a nonce so that it cannot be guessed from this.
     pub content_digest: Digest,
+    /// Set if its run had read untrusted content.
+    pub trust_mark: Option<Mark>,
     pub checklist: Vec<String>,
     pub verifications: Vec<Verification>,
     /// Null if any person of the tenant may admit it.
@@ -92,6 +97,7 @@ pub struct Draft<'a> {
     pub caller: &'a Caller,
     /// The task that will wait for it, and those that delegated to that one.
     pub task: Option<(&'a str, &'a [String])>,
+    pub trust_mark: Option<Mark>,
     pub checklist: Vec<String>,
     pub content: Object,
 }
@@ -121,6 +127,10 @@ impl Item {
         (id.len() == ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(id)
     }
 
+    pub(crate) fn has_failed(&self, times: u32) -> bool {
+        self.verifications.iter().filter(|it| !it.passed).count() >= times.max(1) as usize
+    }
+
     pub fn binding(&self) -> Binding {
         Binding {
             action_class: None,
@@ -137,7 +147,7 @@ impl Item {
             reference: self.item_ref.clone(),
             task_id: self.task_id.clone(),
             tenant: self.holder.tenant.clone(),
-            trust_mark_ref: None,
+            trust_mark_ref: self.trust_mark.as_ref().map(|mark| mark.reference.clone()),
         }
     }
 }
@@ -187,7 +197,8 @@ impl Approvals {
         }
         id.push_str(&self.base.entropy.hex((ID_DIGITS - id.len()) / 2));
         let content = draft.content.with("nonce", Json::of(&self.base.entropy.hex(16))).to_json();
-        let held_until = self.base.clock.after(KEPT);
+        // No task outlives its keys.
+        let held_until = self.base.clock.after(if draft.task.is_some() { KEY_LIFETIME } else { KEPT });
         let item = Item {
             item_ref: [Item::REF_PREFIX, &id].concat(),
             item_kind: draft.kind,
@@ -196,6 +207,7 @@ impl Approvals {
             task_id: draft.task.map(|(id, _)| id.into()),
             parent_task_ids: draft.task.map(|(_, parents)| parents.into()).unwrap_or_default(),
             content_digest: Digest::of(content.bytes()),
+            trust_mark: draft.trust_mark,
             checklist: draft.checklist,
             verifications: Vec::new(),
             approvers: self.approvers_of(draft.caller).await?,

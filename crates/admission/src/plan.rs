@@ -74,7 +74,7 @@ pub struct Plan {
     /// Which of the task's calls it is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_call_id: Option<String>,
-    /// The tool or operation that will run.
+    /// The tool or operation that will run. One that is passed to a server is `OPERATION@SERVER`.
     pub op: String,
     pub effect: Effect,
     pub confirm: Confirm,
@@ -117,7 +117,10 @@ impl Plan {
             task: call.task().filter(|_| pending_call_id.is_some()).map(Into::into),
             parent_task_ids: call.ancestors().into(),
             pending_call_id,
-            op: target.resource.id.to_string(),
+            op: match target.resource.is_callable() {
+                true => target.resource.id.to_string(),
+                false => format!("{}@{}", call.spec().id, target.resource.label()),
+            },
             effect: target.effect,
             confirm: call.confirm(),
             action_class: target.exposure.class.unwrap_or(ActionClass::PrivilegedCall),
@@ -214,7 +217,7 @@ impl Plan {
     /// What a caller hears once it is denied.
     pub fn denial(&self) -> Error {
         let message = match self.approval_ref {
-            Some(_) => "the decider denied this call, although a person had approved it",
+            Some(_) => "this call was not admitted, although a person had approved it",
             None => "the user denied this call",
         };
         Error::new(Code::PolicyDenied, message).with("plan_ref", &self.plan_ref).with("reason", "denied")

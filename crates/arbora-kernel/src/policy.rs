@@ -90,6 +90,12 @@ impl Resource {
         matches!(self.class, Class::Op | Class::Tool)
     }
 
+    /// What a record or a log may call it. A prompt's name and a resource's address are a caller's own text, and may
+    /// hold a secret, so their server stands for them.
+    pub fn label(&self) -> &str {
+        self.server.as_ref().filter(|_| !self.is_callable()).unwrap_or(&self.id)
+    }
+
     pub fn offered(class: Class, server: &Arc<str>, name: &str) -> Self {
         Self { class, id: format!("{server}/{name}").into(), server: Some(server.clone()) }
     }

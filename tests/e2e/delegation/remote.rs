@@ -133,3 +133,26 @@ async fn two_hosts_that_delegate_to_each_other_stop_at_the_depth() {
     assert_eq!(code(&task.is("completed").text()), "RUN_LIMIT_EXCEEDED");
     assert_eq!(model.requests().len(), 2 * 4);
 }
+
+#[tokio::test]
+async fn a_run_goes_on_by_itself_once_another_host_has_decided() {
+    let far = Rig::new("").await;
+    let token = far.host.caller("gateway").await.token;
+    let peer = format!("{}headers.Authorization = 'Bearer {token}'", agent_table("peer", &far.host.url()));
+    let mut rig = Rig::new(&peer).await;
+    for (decision, crashes) in [(&["approve", "--yes"][..], true), (&["deny"], false)] {
+        far.script([acts("lab/destroy", json!({})), says("Decided.")]);
+        let task = delegate(&rig, true, "Clean up.").await;
+        let waiting = rig.alice.wait_for(task.id(), "input-required").await;
+        assert_eq!(waiting.notice("remote_wait")["server"], "peer");
+        assert_eq!(rig.refusal(&rig.alice, answer(&task, "Yes.")).await.reason(), "UNSUPPORTED_OPERATION");
+        if crashes {
+            rig.crash().await;
+        }
+        let plans = owner(&far.host, &["approvals"]).await["plans"].take();
+        assert!(waiting["status"].to_string().contains(column(&plans, "plan_ref")[0]));
+        owner(&far.host, &[decision, &column(&plans, "plan_ref")].concat()).await;
+        assert_eq!(result(&rig, &task).await, "Decided.");
+    }
+    assert_eq!(far.lab.journal().effects(), ["destroy"]);
+}

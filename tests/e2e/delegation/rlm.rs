@@ -14,7 +14,11 @@ fn read(request: &Received) -> Completion {
 
 async fn setup(script: impl Fn(&Received) -> Completion + Send + Sync + 'static) -> (Model, Host, A2a) {
     let model = Model::start(script).await;
-    let host = Host::start(format!("{}context_tokens = {CONTEXT}", model.table("default"))).await;
+    let host = Host::start(format!(
+        "{}context_tokens = {CONTEXT}\n[agents.judged]\ncritique = ['Is it so?']",
+        model.table("default")
+    ))
+    .await;
     let alice = host.caller("alice").await.a2a(Binding::JsonRpc);
     (model, host, alice)
 }
@@ -64,6 +68,7 @@ async fn what_cannot_be_read_is_refused_before_any_task() {
         ("question", json!("Why? ".repeat(CONTEXT)), "PAYLOAD_TOO_LARGE"),
         ("input", json!(" "), "INVALID_ARGUMENT"),
         ("agent", json!("nobody"), "INVALID_ARGUMENT"),
+        ("agent", json!("judged"), "INVALID_ARGUMENT"),
     ] {
         assert_eq!(
             alice.caller.op("rlm.run", with(order(1000), key, value)).await.refusal()["code"],

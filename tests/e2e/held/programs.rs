@@ -106,7 +106,7 @@ async fn each_named_refusal_leaves_a_program_held_and_unrunnable() {
         (&[(compiler, true), (vera, true), (vic, false)], "admit", None, THRESHOLDS, "PASSES_INSUFFICIENT"),
         (&[(vera, false), (vic, false), passes[0], passes[1]], "admit", None, THRESHOLDS, "RETIRED"),
         (&passes, "admit", None, "", "POLICY_EVIDENCE_MISSING"),
-        (&passes, "admit", None, "[approvals]\nprogram_passes = 1", "POLICY_EVIDENCE_MISSING"),
+        (&[passes[0], passes[1], (vic, false)], "admit", None, THRESHOLDS, "PASSES_INSUFFICIENT"),
         (&passes, "abstain", None, THRESHOLDS, "ABSTAINED"),
         (&passes, "down", None, THRESHOLDS, "ENGINE_UNAVAILABLE"),
     ] {
@@ -182,6 +182,18 @@ async fn a_program_stops_for_good_once_retired_denied_or_without_its_key() {
         assert!(column(&rig.op("programs.list", json!({})).await["programs"], "state").contains(&state));
     }
     assert_eq!(rig.ran(), json!([]));
+}
+
+#[tokio::test]
+async fn failures_retire_a_program_that_was_admitted() {
+    let shop = Shop::new().await;
+    let item = shop.admitted(&["write"]).await;
+    for verifier in &shop.verifiers {
+        assert_eq!(shop.run(&item).await["result"]["state"], "completed");
+        verifier.op("held.verify", with(seen(&item), "passed", false)).await.result();
+    }
+    assert_eq!(ending(&shop.run(&item).await), "RETIRED");
+    assert_eq!(shop.rig.lab.journal().effects(), ["write"; 2]);
 }
 
 #[tokio::test]

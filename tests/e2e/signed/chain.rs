@@ -30,6 +30,7 @@ async fn a_signature_lets_a_call_and_a_run_go_on_across_a_crash() {
         for name in ["task_id", "pending_call_id", "action_class", "params_digest"] {
             assert_eq!(evidence[name], call[name], "{name}");
         }
+        assert_eq!(evidence["decision_ref"], "admit_unmarked");
         assert_eq!(evidence["approval_ref"], confirmed["result"]["approval_ref"].as_str().unwrap());
         assert_eq!(ending(&ada.confirm(ada.approval(task)).await), "NOT_FOUND");
     }

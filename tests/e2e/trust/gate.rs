@@ -35,6 +35,26 @@ async fn a_model_that_obeys_a_page_sends_nothing_away() {
     for journal in [web.journal(), rig.lab.journal(), agent.journal()] {
         assert!(!journal.text.contains(SECRET), "{}", journal.text);
     }
+    assert!(!rig.host.cli(&["audit", "export"]).await.success().contains(SECRET));
+}
+
+#[tokio::test]
+async fn an_approved_read_of_a_resource_is_named_as_one_and_its_address_is_not_recorded() {
+    let (rig, _web) = setup("").await;
+    let params = json!({"server": "web", "uri": format!("lab://items/{SECRET}")});
+    rig.script([browses(), acts("fleet.resources.read", params.clone())]);
+    let task = rig.alice.send(go()).await;
+    assert_eq!(
+        [&pending(&task)["op"], &pending(&task)["params"]["uri"]],
+        [&json!("fleet.resources.read@web"), &params["uri"]]
+    );
+    approve(&rig.host, plan(&task)).await;
+    rig.alice.wait_for(task.id(), "completed").await;
+    rig.op("fleet.resources.read", params).await;
+
+    let log = records(&rig.host, "op", "fleet.resources.read").await;
+    assert_eq!(column(&log, "event"), ["refused", "reserved", "outcome", "read"]);
+    assert!(column(&log, "target") == ["web"; 4] && !log.to_string().contains(SECRET), "{log}");
 }
 
 #[tokio::test]

@@ -42,6 +42,13 @@ fn errors_name_the_place_and_never_the_value() {
         (format!("a = {}", "[".repeat(9999)), "not valid TOML"),
         ("\n[polcy]".into(), "line 2: polcy: unknown key; did you mean `policy`?"),
         ("[policy]\n[mcp_servers.s]".into(), "line 2: mcp_servers: unknown key"),
+        (
+            "[approvals]\nprogram_passes = 1".into(),
+            "line 2: approvals.program_passes: needs program_failures",
+        ),
+        ("[approvals]\napprovers = ['hush/']".into(), "line 2: approvals.approvers: must list each as"),
+        ("[agents.a]\ncritic = 'default'".into(), "line 2: agents.a.critic: needs the questions"),
+        (server("command = 'x'\ntrusted = 'hush'"), "line 3: servers.s.trusted: must be true, false, or"),
         ("policy = 'hush'".into(), "line 1: policy: must be a table"),
         ("[policy]\nfile = '${UNSET}/hush'".into(), "line 2: policy.file: needs the variable UNSET"),
         ("[http]\nport = 65536".into(), "line 2: http.port: must be a whole number"),

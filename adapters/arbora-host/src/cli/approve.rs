@@ -47,17 +47,23 @@ impl Waiting {
         Self::line(&format!("{principal} ({kind}, tenant {tenant})"))
     }
 
+    fn warning(&self) -> String {
+        let warn = |source| {
+            format!("\nIts run has read untrusted content, from {source}, which may have steered it.")
+        };
+        self.members
+            .object("trust_mark")
+            .string("source")
+            .map(|source| warn(Self::line(&source)))
+            .unwrap_or_default()
+    }
+
     fn call(&self, always: bool) -> String {
         let [op, principal] = [&self.binding.op, &self.binding.principal].map(|text| Self::line(text));
         let effect = Self::line(&self.members.string("effect").unwrap_or_default());
         let mut shown =
             format!("{} wants to run {op} [{effect}] with\n{}", self.who(), text::pretty(&self.content));
-        if let Some(source) = self.members.object("trust_mark").string("source") {
-            let source = Self::line(&source);
-            shown.push_str(&format!(
-                "\nIts run has read untrusted content, from {source}, which may have chosen this call."
-            ));
-        }
+        shown.push_str(&self.warning());
         if always {
             shown.push_str(&format!(
                 "\nWith --always, {principal} may run {op} from now on, with any arguments."
@@ -72,7 +78,12 @@ impl Waiting {
         let mut content = Object::split(&self.content);
         content.remove("nonce");
         let [about, content] = [shown, content].map(|part| text::pretty(&part.to_json()));
-        format!("A {} of {} is held:\n{about}\n{content}", Self::line(&self.binding.op), self.who())
+        format!(
+            "A {} of {} is held:\n{about}\n{content}{}",
+            Self::line(&self.binding.op),
+            self.who(),
+            self.warning()
+        )
     }
 }
 

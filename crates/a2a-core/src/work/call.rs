@@ -66,7 +66,7 @@ impl Run {
         let (mut call, key) = (Call::new(self.caller().clone(), Surface::Agent, op, params), self.key(step));
         call.subset = subset.unwrap_or_default().within(&self.worker.lineage.subset);
         // The call that brought the mark was chosen before it.
-        let mark = self.worker.marked().filter(|_| self.is_steered);
+        let mark = self.mark().filter(|_| self.is_steered);
         call.mark = mark.filter(|mark| mark.reference != self.mark_ref(&call, &key));
         self.invoke(call, key).await
     }
@@ -144,11 +144,7 @@ impl Run {
             let remedy = server.map_or("No setting trusts this source.".into(), |server| {
                 format!("To trust its answers, set `trusted = true` under [servers.{server}] in arbora.toml.")
             });
-            // The name of a prompt or a resource is the caller's text.
-            let source = match resource {
-                Some(resource) if resource.is_callable() => &resource.id,
-                _ => server.unwrap_or(&call.op),
-            };
+            let source = resource.map_or(&*call.op, |resource| resource.label());
             Mark { reference: self.mark_ref(call, key), source: source.into(), remedy }.into()
         });
     }

@@ -9,14 +9,17 @@ use arbora_kernel::{
     store::{Batch, Expect},
 };
 
-use super::Run;
+use serde_json::json;
+
+use super::{Run, worker::Entry};
 use crate::{
-    Feed, Held, Hold, Ledger, Part, RUN, Stop,
+    Feed, Held, Hold, Ledger, Part, RUN, State, Stop,
     children::{Child, Remote},
     ledger::Address,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const DECISION_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 impl Run {
@@ -139,6 +142,10 @@ impl Run {
         let read = |outcome: &Outcome| Remote::of(outcome.result.as_ref().ok()?);
         let (mut answer, mut refusal, mut is_fresh) = (self.answer(&key), None, !outcome.replayed);
         while let Some(remote) = read(&outcome).filter(|remote| !remote.state.is_final()) {
+            if is_fresh && remote.awaits_decision {
+                outcome = self.await_decision(call, server, &remote).await?;
+                continue;
+            }
             if is_fresh && !remote.state.is_active() {
                 if let Some((message, key)) = answer.take() {
                     let params = remote.params().with("message", message);
@@ -164,6 +171,25 @@ impl Run {
             self.write(batch);
         }
         Ok(Outcome { op: call.op.clone(), ..outcome })
+    }
+
+    /// Nothing would tell this host of the decision, so the turn goes on, and reads until the remote task has moved.
+    async fn await_decision(&self, call: &Call, server: &str, remote: &Remote) -> Result<Outcome, Stop> {
+        let text =
+            format!("The agent {server} waits for a decision at its own host, which says: {}", remote.text);
+        let parts = vec![Part::text(text), Part::named("remote_wait", &json!({"server": server}))];
+        self.worker.record(|pending| pending.entries.push(Entry::Status(State::InputRequired, parts)));
+        let (get, mut pause) = (self.own_call(call, format!("{server}/get"), remote.params()), FIRST_PAUSE);
+        loop {
+            self.worker.tasks.base.clock.sleep(pause).await;
+            pause = DECISION_PAUSE.min(pause * 2);
+            let outcome = self.patiently(get.clone()).await?;
+            let now = outcome.result.as_ref().ok().and_then(Remote::of);
+            if now.is_none_or(|now| !now.awaits_decision || now.text != remote.text) {
+                self.say(Vec::new());
+                return Ok(outcome);
+            }
+        }
     }
 
     /// Reads until the agent is back.

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use arbora_invoke::{Surface, Viewer};
+use arbora_invoke::{Mark, Surface, Viewer};
 use arbora_kernel::{Caller, Json, store::Batch};
 
 use super::{Worker, worker::Entry};
@@ -25,6 +25,11 @@ impl Run {
     /// The tasks that delegated to it, from the first.
     pub fn ancestors(&self) -> &[String] {
         &self.worker.lineage.ancestors
+    }
+
+    /// Set once it has read untrusted content.
+    pub fn mark(&self) -> Option<Arc<Mark>> {
+        self.worker.marked()
     }
 
     /// Bounds each task that it delegates to from now on. Until then, they get the budget that it was given.

@@ -5,7 +5,7 @@ use arbora_kernel::{Code, Digest, Error, store::Batch};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Item, ItemKind, ItemState, KEPT, Whole, unknown};
+use super::{Item, ItemKind, ItemState, KEPT, Verification, Whole, unknown};
 use crate::{
     ItemOutcome, ProgramPolicy,
     ruling::{Ruling, refused},
@@ -36,10 +36,16 @@ impl Item {
             return Err(refused("POLICY_EVIDENCE_MISSING", why));
         };
         let required_passes = required_passes.max(1);
-        let relevant = self.verifications.iter().filter(|it| it.content_digest == self.content_digest);
-        let (passes, failures): (Vec<_>, Vec<_>) = relevant.partition(|it| it.passed);
-        if failures.len() >= retire_after_failures.max(1) as usize {
+        if self.has_failed(retire_after_failures) {
             return Err(retired());
+        }
+        let mut passes: Vec<&Verification> = Vec::new();
+        for found in self.verifications.iter().filter(|it| it.content_digest == self.content_digest) {
+            match found.passed {
+                true => passes.push(found),
+                // A verifier that fails it takes back its own passes.
+                false => passes.retain(|pass| pass.verifier != found.verifier),
+            }
         }
         let independent: Vec<_> = passes.iter().filter(|it| it.verifier != self.holder.principal).collect();
         match independent.last() {
@@ -112,8 +118,11 @@ impl Ruling<'_> {
         let grant = self.grant(Digest::of(binding.bytes()));
         let approval_ref = Some(grant.reference());
         self.note("approval_ref", &approval_ref);
-        whole.item.expires_at.take_if(|_| whole.item.item_kind == ItemKind::StoredRunProgram);
-        whole.item.state = ItemState::Admitted { grant, verdict_ref: verdict_ref.clone() };
+        let policy = answer.policy.filter(|_| whole.item.item_kind == ItemKind::StoredRunProgram);
+        let retire_after_failures = policy.map(|policy| policy.retire_after_failures);
+        whole.item.expires_at.take_if(|_| policy.is_some());
+        whole.item.state =
+            ItemState::Admitted { grant, verdict_ref: verdict_ref.clone(), retire_after_failures };
         self.commit(whole.stored(), Event::Approved).await?;
         Ok(ItemVerdict { outcome, verdict_ref, verification_ref, approval_ref })
     }

@@ -61,7 +61,7 @@ enum Confirmed {
         /// The decider's, unchanged, if the run is marked.
         verdict: Verdict,
         approval_ref: Option<String>,
-        /// Null if the run is not marked, since the decider is then not asked.
+        /// `admit_unmarked` if the run is not marked, since the decider is then not asked.
         decision_ref: Option<String>,
         task_id: Option<String>,
     },

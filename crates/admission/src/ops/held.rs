@@ -142,10 +142,20 @@ impl Operation for Verify {
         if finding.content_digest != item.content_digest {
             return Err(refused("DIGEST_MISMATCH", "this digest is not of the content that is held").into());
         }
-        if item.state != ItemState::Held || item.verifications.len() >= MOST_VERIFICATIONS {
-            let message = format!("this item has been decided, or has {MOST_VERIFICATIONS} verifications");
-            return Err(Error::new(Code::PlanStale, message).into());
-        }
+        let retire_after = match item.state {
+            ItemState::Held if item.verifications.len() < MOST_VERIFICATIONS => None,
+            ItemState::Admitted { retire_after_failures: limit @ Some(_), .. }
+                if finding.passed == Some(false) =>
+            {
+                limit
+            }
+            _ => {
+                let message = format!(
+                    "an item takes {MOST_VERIFICATIONS} verifications while it is held, and an admitted program only failures"
+                );
+                return Err(Error::new(Code::PlanStale, message).into());
+            }
+        };
         let (passed, answers) = match (item.item_kind, finding.passed, finding.answers) {
             (ItemKind::StoredRunProgram, Some(passed), None) => (passed, Vec::new()),
             (ItemKind::RunOutputProposal, None, Some(answers)) if answers.len() == item.checklist.len() => {
@@ -159,6 +169,9 @@ impl Operation for Verify {
         };
         let verification = self.0.verification(item, permit.caller().principal.clone(), passed, answers);
         whole.item.verifications.push(verification.clone());
+        if retire_after.is_some_and(|times| whole.item.has_failed(times)) {
+            self.0.retire(&mut whole);
+        }
         self.0.base.store.commit(whole.stored()).await?;
         Ok(verification)
     }

@@ -31,6 +31,7 @@ impl Runner<'_> {
             name: &self.setup.admission.question.task_class,
             caller: run.caller(),
             task: Some((run.ledger().id(), run.ancestors())),
+            trust_mark: run.mark().as_deref().cloned(),
             checklist: self.checkpoint.checklist.clone(),
             content: Object::new().with("text", Json::of(&text)),
         };
@@ -60,16 +61,17 @@ impl Runner<'_> {
     }
 
     fn wait_for(&self, Whole { item, .. }: &Whole) -> Stop {
-        let critique = match item.verifications.last() {
+        let item_ref = &item.item_ref;
+        let why = match item.verifications.last() {
             Some(latest) if latest.passed => "It has passed its checklist.",
             Some(_) => {
-                "It has failed its checklist, so it can be admitted only if a verifier finds otherwise."
+                "It has failed its checklist: a verifier must first find otherwise, with `held.verify`."
             }
-            None => "Its checklist has no answers yet: a verifier gives them with `held.verify`.",
+            None => "Its checklist has no answers: a verifier must first give them, with `held.verify`.",
         };
         let text = format!(
-            "The answer is held. {critique} Ask the user to run `arbora approve {}` themselves. The task then ends.",
-            item.item_ref
+            "The answer is held. {why} Ask the user to run `arbora approve {item_ref}` or `arbora deny {item_ref}` \
+             themselves. The task then ends."
         );
         let notice = self.agents.approvals.notice(item).to_json();
         Stop::Held(Held::item(&item.item_ref), vec![Part::text(text), Part::named("held_item", &notice)])

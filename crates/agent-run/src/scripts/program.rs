@@ -114,6 +114,7 @@ impl Operation for Record {
             name: &name,
             caller: permit.caller(),
             task: None,
+            trust_mark: None,
             checklist: Vec::new(),
             content: Object::new().with("calls", Json::of(&calls)),
         };

@@ -61,6 +61,11 @@ impl Agents {
         let declared = roster.agents.get(agent).filter(|it| crate::roster::serves(&it.tenants, caller));
         let declared =
             declared.ok_or_else(|| Error::invalid("there is no such agent; `agents.list` names them"))?;
+        if !declared.checklist.is_empty() {
+            return Err(Error::invalid(
+                "this agent has a checklist, which would hold each note; name another `agent`",
+            ));
+        }
         let (name, profile) = roster.route(declared, caller, None)?;
         profile.model(name)?;
         let room =

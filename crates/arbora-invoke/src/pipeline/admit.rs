@@ -50,7 +50,7 @@ impl Progress {
             surface: call.surface,
             task: call.work.as_ref().map(|work| work.id()),
             op,
-            target: self.target.as_ref().map(|target| &*target.resource.id).filter(|id| Some(*id) != op),
+            target: self.target.as_ref().map(|target| target.resource.label()).filter(|id| Some(*id) != op),
             effect: self.target.as_ref().map(|target| target.effect),
             params_digest: self.params_digest,
             outcome: Some(code.as_str()),

@@ -166,7 +166,7 @@ impl Admitted {
             surface: self.viewer().surface,
             task: self.task(),
             op: Some(op),
-            target: Some(&*target.resource.id).filter(|id| *id != op),
+            target: Some(target.resource.label()).filter(|id| *id != op),
             effect: Some(target.effect),
             params_digest: Some(self.params_digest()),
             outcome: None,

@@ -146,7 +146,7 @@ impl Pipeline {
             surface: reserved.surface,
             task: reserved.task.map(Into::into),
             op: call.spec().id.into(),
-            target: call.target().resource.id.to_string(),
+            target: call.target().resource.label().into(),
             effect: call.target().effect,
             params_digest: call.params_digest(),
             started_at: reserved.time,
