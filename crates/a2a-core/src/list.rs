@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use arbora_durable::decode;
 use arbora_kernel::{
     Error, Timestamp,
     limits::RESULT_BYTES,
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Ledger, State, Task, Tasks,
-    ledger::{Owner, Position},
+    ledger::{Owner, Position, Row},
 };
 
 /// How many tasks one page of contexts looks at.
@@ -76,14 +77,14 @@ impl Tasks {
         }
     }
 
-    /// Gives `each` up to `most` wanted positions of each list.
+    /// Gives `each` up to `most` wanted positions of each list, with the row if the list holds a copy.
     async fn walk(
         &self,
         owner: &Owner,
         list: &List,
         after: Option<&Position>,
         most: usize,
-        mut each: impl FnMut(Position),
+        mut each: impl FnMut(Position, Option<Row>),
     ) -> Result<(), StoreError> {
         let end = list.updated_after.map(Position::past);
         for prefix in Self::lists(owner, list) {
@@ -94,9 +95,14 @@ impl Tasks {
                 && let position = Position::of_key(&entry.key)
                 && end.as_ref().is_none_or(|end| position < *end)
             {
-                if list.state.is_none_or(|state| entry.value == state.as_str()) {
+                let row = entry.value.starts_with(b"{").then(|| decode::<Row>(entry.clone()));
+                let row = row.transpose()?.map(|stored| stored.record);
+                let is_in = |state: State| {
+                    row.as_ref().map_or(entry.value == state.as_str(), |row| row.state == state)
+                };
+                if list.state.is_none_or(is_in) {
                     found += 1;
-                    each(position);
+                    each(position, row);
                 }
             }
         }
@@ -109,10 +115,10 @@ impl Tasks {
         list: &List,
         after: Option<&Position>,
         most: usize,
-    ) -> Result<Vec<Position>, StoreError> {
+    ) -> Result<Vec<(Position, Option<Row>)>, StoreError> {
         let mut positions = Vec::new();
-        self.walk(owner, list, after, most, |position| positions.push(position)).await?;
-        positions.sort_unstable();
+        self.walk(owner, list, after, most, |position, row| positions.push((position, row))).await?;
+        positions.sort_unstable_by(|one, other| one.0.cmp(&other.0));
         positions.truncate(most);
         Ok(positions)
     }
@@ -128,7 +134,7 @@ impl Tasks {
                 }
                 vec![owner.joined(context_id)]
             }
-            _ => return self.walk(owner, list, None, usize::MAX, |_| total += 1).await.map(|()| total),
+            _ => return self.walk(owner, list, None, usize::MAX, |_, _| total += 1).await.map(|()| total),
         };
         for counter in counters {
             total += count(store.get(&counter).await?.as_ref().map(|entry| &entry.value)).unsigned_abs();
@@ -140,14 +146,20 @@ impl Tasks {
     pub(crate) async fn page(&self, owner: &Owner, list: &List, whole: bool) -> Result<Page<Ledger>, Error> {
         let positions = self.positions(owner, list, list.after()?.as_ref(), list.limit() + 1).await?;
         let (mut tasks, mut bytes, mut seen, mut next_cursor) = (Vec::new(), 0, HashSet::new(), None);
-        for (index, position) in positions.iter().enumerate() {
+        let mut last = None;
+        for (index, (position, row)) in positions.into_iter().enumerate() {
             if index == list.limit() || (whole && bytes > RESULT_BYTES) {
-                next_cursor = Some(positions[index - 1].0.clone());
+                next_cursor = last;
                 break;
             }
+            let address = owner.known(position.id());
+            last = Some(position.0);
             // A task that moves meanwhile can be in two lists.
-            if seen.insert(position.id())
-                && let Some(ledger) = Ledger::find(&self.base, owner.known(position.id())).await?
+            if seen.insert(address.id.clone())
+                && let Some(ledger) = match row {
+                    Some(row) => Some(Ledger::new(&self.base, address, row)),
+                    None => Ledger::find(&self.base, address).await?,
+                }
                 && list.state.is_none_or(|state| state == ledger.state())
             {
                 bytes += ledger.row.bytes;
@@ -194,7 +206,7 @@ impl Tasks {
             if positions.is_empty() {
                 return Ok((contexts, None));
             }
-            for position in positions {
+            for (position, _) in positions {
                 if let Some(Ledger { row, .. }) = Ledger::find(&self.base, owner.known(position.id())).await?
                     && seen.insert(row.context_id.clone())
                     && self

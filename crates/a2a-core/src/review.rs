@@ -16,6 +16,9 @@ use crate::{
 };
 
 const INTERVAL: Duration = Duration::from_secs(30);
+/// Reviews that take long come less often, so that waiting tasks use a thousandth of a core.
+const REST_FACTOR: u32 = 1000;
+const LONGEST_INTERVAL: Duration = Duration::from_mins(10);
 /// Keeps a task that cannot be stored from being tried without a pause.
 const PAUSE: Duration = Duration::from_millis(250);
 /// Tasks that are looked at together, so that their commits share a sync.
@@ -42,15 +45,17 @@ impl Tasks {
         };
         let review = async {
             loop {
+                let began = self.now();
                 if let Err(error) = self.review().await {
                     tracing::warn!("unfinished tasks were not all taken up: {}", error.message);
                     self.review_soon();
                     clock.sleep(PAUSE * 8).await;
                 }
+                let rest = self.now().duration_since(began).unsigned_abs() * REST_FACTOR;
                 clock.sleep(PAUSE).await;
                 tokio::select! {
                     () = self.review_due.notified() => {}
-                    () = clock.sleep(INTERVAL) => {}
+                    () = clock.sleep(rest.clamp(INTERVAL, LONGEST_INTERVAL)) => {}
                 }
             }
         };

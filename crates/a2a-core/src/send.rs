@@ -251,6 +251,7 @@ impl Tasks {
             updated_at: now,
             events: 0,
             status: 0,
+            said: false,
             bytes: 0,
             lease: Lease::first(&self.holder, now),
             metadata: None,

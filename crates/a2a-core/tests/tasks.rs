@@ -148,7 +148,8 @@ async fn a_history_with_a_gap_is_refused_and_not_made_up() {
         let feed = rig.send(call("probe.wait"), "").await;
         rig.gate.open();
         let task_id = feed.settled().await.unwrap().id;
-        let (commits, mut batch) = (keys(&rig, "task-events/").await, Batch::default());
+        // The row comes first.
+        let (commits, mut batch) = (keys(&rig, "task/").await.split_off(1), Batch::default());
         assert_eq!(commits.len(), 2);
         batch.delete(commits[lost].clone(), Expect::Any);
         rig.base.store.commit(batch).await.unwrap();

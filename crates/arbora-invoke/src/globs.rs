@@ -1,28 +1,47 @@
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 use globset::{Glob, GlobSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// Patterns over names or ids. They are stored as their text.
 #[derive(Clone, Debug, Default)]
-pub struct Globs(Arc<GlobSet>, Arc<[Glob]>);
+pub struct Globs {
+    globs: Arc<[Glob]>,
+    set: Arc<OnceLock<GlobSet>>,
+}
 
 impl Globs {
     pub fn new<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, globset::Error> {
-        let globs: Result<Vec<Glob>, _> =
-            patterns.into_iter().map(|pattern| Glob::new(pattern.as_ref())).collect();
-        let globs = globs?;
-        Ok(Self(GlobSet::new(&globs)?.into(), globs.into()))
+        let Self { globs, .. } = Self::admitted(patterns)?;
+        Ok(Self { set: Arc::new(GlobSet::new(&*globs)?.into()), globs })
+    }
+
+    /// For patterns that allow something, and that [`Self::new`] has accepted before. They are compiled at their
+    /// first use, which mostly never comes, and match nothing if that fails.
+    pub fn admitted<T: AsRef<str>>(patterns: impl IntoIterator<Item = T>) -> Result<Self, globset::Error> {
+        let globs = patterns.into_iter().map(|pattern| Glob::new(pattern.as_ref()));
+        Ok(Self { globs: globs.collect::<Result<_, _>>()?, set: Arc::default() })
+    }
+
+    fn set(&self) -> &GlobSet {
+        self.set.get_or_init(|| GlobSet::new(&*self.globs).unwrap_or_default())
     }
 
     /// The patterns that match none of `names`.
     pub fn unmatched<'a>(&'a self, names: &[String]) -> impl Iterator<Item = &'a str> + use<'a> {
-        let matched: BTreeSet<usize> = names.iter().flat_map(|name| self.0.matches(name)).collect();
-        self.1.iter().enumerate().filter(move |(at, _)| !matched.contains(at)).map(|(_, glob)| glob.glob())
+        let matched: BTreeSet<usize> = names.iter().flat_map(|name| self.set().matches(name)).collect();
+        self.globs
+            .iter()
+            .enumerate()
+            .filter(move |(at, _)| !matched.contains(at))
+            .map(|(_, glob)| glob.glob())
     }
 
     pub fn patterns(&self) -> impl Iterator<Item = &str> {
-        self.1.iter().map(Glob::glob)
+        self.globs.iter().map(Glob::glob)
     }
 
     /// False only if no id that starts with `server/` can match.
@@ -35,7 +54,7 @@ impl Globs {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.0.is_match(name)
+        self.set().is_match(name)
     }
 }
 
@@ -47,6 +66,6 @@ impl Serialize for Globs {
 
 impl<'de> Deserialize<'de> for Globs {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::new(Vec::<String>::deserialize(deserializer)?).map_err(de::Error::custom)
+        Self::admitted(Vec::<String>::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

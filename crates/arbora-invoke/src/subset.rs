@@ -11,7 +11,7 @@ use crate::Globs;
 struct Layer {
     ids: BTreeSet<String>,
     globs: Globs,
-    except_ops: Globs,
+    except_ops: Vec<String>,
 }
 
 /// It can be stored, and only ever narrowed. The default one allows everything.
@@ -19,8 +19,9 @@ struct Layer {
 pub struct Subset(Vec<Arc<Layer>>);
 
 impl Subset {
-    /// These ids, and those that `globs` match, but for the operations that `except_ops` match.
-    pub fn new(ids: BTreeSet<String>, globs: Globs, except_ops: Globs) -> Self {
+    /// These ids, and those that `globs` match, but for the operations that start with one of `except_ops`.
+    pub fn new(ids: BTreeSet<String>, globs: Globs, except_ops: &[&str]) -> Self {
+        let except_ops = except_ops.iter().map(|&prefix| prefix.into()).collect();
         Self(vec![Layer { ids, globs, except_ops }.into()])
     }
 
@@ -35,7 +36,8 @@ impl Subset {
         self.0.iter().map(Arc::as_ref).all(|Layer { ids, globs, except_ops }| {
             *class == Class::Server
                 || ids.contains(&**id)
-                || (globs.matches(id) && !(*class == Class::Op && except_ops.matches(id)))
+                || (globs.matches(id)
+                    && !(*class == Class::Op && except_ops.iter().any(|prefix| id.starts_with(prefix))))
         })
     }
 }

@@ -18,7 +18,7 @@ use crate::tasks::{self, SendTask};
 const TASKS: u64 = 10_000;
 const LIMIT: f64 = 1.1;
 const BASELINE: &str = "with none waiting";
-/// Two of the host's reviews of its unfinished tasks.
+/// Twice the shortest time between the host's reviews of its unfinished tasks.
 const IDLE: Duration = Duration::from_mins(1);
 const HELD: &str = "threads and sockets, 10,000 waiting tasks";
 const IDLE_CPU: &str = "idle CPU a minute, 10,000 waiting tasks";
@@ -37,15 +37,13 @@ pub async fn measure(lab: &Lab, report: &mut Report) -> Result<()> {
         [filled(lab, "ended", HeldTask::Canceled).await?, filled(lab, "waiting", HeldTask::Waiting).await?];
     let [ended, waiting] = hosts.each_ref().map(|host| &host.process);
     // These come before any call to the upstream, whose pooled connections would count.
-    if lab.wants(HELD) {
-        let target = Target::figure(BASELINE, ended.threads_and_sockets()? as f64, "open", 1.0);
-        report.measures.push(Row::new(HELD, waiting.threads_and_sockets()? as f64, "open", target));
-    }
-    if lab.wants(IDLE_CPU) {
+    if lab.wants(HELD) || lab.wants(IDLE_CPU) {
         let before = [ended.cpu()?, waiting.cpu()?];
         tokio::time::sleep(IDLE).await;
         let [floor, used] =
             [ended.cpu()? - before[0], waiting.cpu()? - before[1]].map(|cpu| cpu.as_secs_f64() * 1e3);
+        let target = Target::figure(BASELINE, ended.threads_and_sockets()? as f64, "open", 1.0);
+        report.measures.push(Row::new(HELD, waiting.threads_and_sockets()? as f64, "open", target));
         let target = Target { limit: None, ..Target::figure(BASELINE, floor, "ms", LIMIT) };
         report.measures.push(Row::new(IDLE_CPU, used, "ms", target));
     }

@@ -70,6 +70,7 @@ impl Edit {
             (message.task_id, message.context_id) = Default::default();
         }
         let timestamp = self.now.max(self.row.updated_at);
+        self.row.said = message.is_some();
         self.append(&Event::Status(Status { state, message, timestamp }));
         (self.row.state, self.row.updated_at, self.row.status) = (state, timestamp, self.row.events);
     }
@@ -124,6 +125,11 @@ impl Edit {
         }
         if before.as_ref() != Some(&after) {
             file(&mut batch, &address, &row.context_id, before.as_ref(), Some(&after));
+        }
+        // The tasks of a context lie far apart, so its list holds a copy of each row that has come to rest.
+        if row.state.is_final() && !address.founded(&row.context_id) {
+            let Position(position) = Position::new(row.updated_at, &address.id);
+            batch.record(address.owner.by_context(&row.context_id) + &position, &row, Expect::Any);
         }
         match row.open {
             Some(_) if changes_lease => batch.record(address.open(), &address, Expect::Any),

@@ -127,8 +127,9 @@ impl Address {
         self.owner.key(OPEN, &[&self.id])
     }
 
+    /// They follow the row, so that one page of the store mostly holds both.
     pub fn events(&self) -> String {
-        self.owner.key("task-events", &[&self.id, "/"])
+        self.owner.key("task", &[&self.id, "/"])
     }
 
     /// The events of one commit are named by the number of the last.

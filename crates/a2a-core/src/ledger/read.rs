@@ -141,7 +141,11 @@ impl Ledger {
 
     /// The task with its status alone, which costs the same however long it is.
     pub(crate) async fn outline(&self) -> Result<Task, Error> {
-        self.fold(self.row.status - 1, self.row.status, |_| {}).await
+        let Row { state, updated_at: timestamp, status, said, .. } = self.row;
+        if said {
+            return self.fold(status - 1, status, |_| {}).await;
+        }
+        Ok(Task { status: Status { state, message: None, timestamp }, ..self.snapshot(0).await? })
     }
 
     /// The task as its first `until` events leave it.

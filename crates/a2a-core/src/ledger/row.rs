@@ -25,6 +25,9 @@ pub struct Row {
     pub events: u64,
     /// The number of the event that holds its status.
     pub status: u64,
+    /// That event has a message. Otherwise the row says all that the event does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub said: bool,
     /// The size of its events.
     pub bytes: usize,
     pub lease: Lease,
