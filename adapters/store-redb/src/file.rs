@@ -32,8 +32,10 @@ impl OpenError {
 pub fn open(path: &Path, cache_bytes: usize, create: bool) -> Result<Records, OpenError> {
     let failed = |error| OpenError::failed(path, error);
     let file = private_file(path, create).map_err(|error| failed(error.into()))?;
+    // A page is a power of two, and with its reference count it takes a block that is a quarter larger.
+    let pages_bytes = cache_bytes / 5 * 4;
     let database =
-        Database::builder().set_cache_size(cache_bytes).create_with_backend(FileBackend::new(file));
+        Database::builder().set_cache_size(pages_bytes).create_with_backend(FileBackend::new(file));
     let database = database.map_err(|error| failed(error.into()))?;
     match records::format(&database).map_err(failed)? {
         Some(found) if found > FORMAT => Err(OpenError::NewerFormat { path: path.into(), found }),

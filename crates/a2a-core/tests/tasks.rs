@@ -1,9 +1,9 @@
 //! Rules of tasks that need time moved, or the store changed, by hand.
 
-use std::{sync::Arc, time::Duration};
+use std::{cmp::Reverse, fmt::Debug, sync::Arc, time::Duration};
 
 use a2a_core::{
-    Agent, Artifact, Chunk, Event, Get, List, Message, Part, Profile, Request, Role, Run, State, Stop,
+    Agent, Artifact, Chunk, Event, Get, List, Message, Part, Profile, Request, Role, Run, State, Stop, Task,
     testing::{Rig, layers},
 };
 use arbora_invoke::{Call, Surface, async_trait};
@@ -53,6 +53,12 @@ impl Agent for Obedient {
 
 fn call(op: &str) -> Part {
     Part::data(Json::of(&serde_json::json!({"op": op, "params": {}})))
+}
+
+/// What a list says of a task, sorting as the list does.
+fn listing(task: Task) -> impl Ord + Debug {
+    let shown = serde_json::to_string(&(&task.context_id, &task.status, &task.metadata)).unwrap();
+    (Reverse(task.status.timestamp), task.id, shown)
 }
 
 async fn keys(rig: &Rig, prefix: &str) -> Vec<String> {
@@ -245,7 +251,7 @@ proptest! {
                 rig.clock.advance(Duration::from_secs(pause));
                 let task = rig.send(call(if fails { "no.such" } else { "ops.ping" }), &format!("a/{within}")).await.settled().await.unwrap();
                 if failed.is_none_or(|failed| failed == fails) && context.is_none_or(|context| context == within) {
-                    expected.push((std::cmp::Reverse(task.status.timestamp), task.id));
+                    expected.push(listing(task));
                 }
             }
             expected.sort();
@@ -255,7 +261,7 @@ proptest! {
             loop {
                 let page = rig.desk().list(list.clone()).await.unwrap();
                 assert_eq!(page.total, expected.len() as u64);
-                listed.extend(page.tasks.into_iter().map(|task| (std::cmp::Reverse(task.status.timestamp), task.id)));
+                listed.extend(page.tasks.into_iter().map(listing));
                 list.cursor = page.next_cursor;
                 if list.cursor.is_none() {
                     break assert_eq!(listed, expected);
