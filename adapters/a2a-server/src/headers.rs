@@ -53,10 +53,11 @@ pub fn check_body_type(parts: &Parts) -> Result<(), Error> {
     }
 }
 
-/// Release 1.0.1 prefers its own media type, which older clients do not know. So it goes to those who name it.
+/// Release 1.0.1 prefers its own media type, which older clients do not know. They name the plain one alone.
 pub fn answer_type(parts: &Parts) -> &'static str {
-    let knows = |header| text(parts, header).is_some_and(|list| names(&list, A2A_JSON));
-    if knows("accept") || knows("content-type") { A2A_JSON } else { JSON }
+    let lists = ["accept", "content-type"].map(|header| text(parts, header).unwrap_or_default());
+    let knows = |media_type| lists.iter().any(|list| names(list, media_type));
+    if knows(JSON) && !knows(A2A_JSON) { JSON } else { A2A_JSON }
 }
 
 pub fn respond(status: StatusCode, media_type: &'static str, json: &Json) -> Response {

@@ -182,6 +182,25 @@ async fn the_host_names_tasks_keeps_a_context_and_ignores_what_it_does_not_know(
 }
 
 #[tokio::test]
+async fn http_json_answers_in_its_own_media_type_unless_only_the_plain_one_is_named() {
+    let (_lab, _host, alice) = setup().await;
+    let (client, [plain, own]) = (alice.a2a(HttpJson), ["application/json", "application/a2a+json"]);
+    let both = format!("{plain}, {own}");
+    for (header, named, expected) in [
+        ("accept", "*/*", own),
+        ("accept", &both, own),
+        ("accept", plain, plain),
+        ("content-type", plain, plain),
+    ] {
+        for (path, status) in [("/tasks", 200), ("/tasks/none", 404)] {
+            let response = client.request(Method::GET, path).header(header, named).send().await.unwrap();
+            assert_eq!(response.status(), status);
+            assert_eq!(response.headers()["content-type"], expected, "{path}, {header}: {named}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn http_json_takes_either_media_type_and_either_verb_to_subscribe() {
     let (_lab, _host, alice) = setup().await;
     let client = alice.a2a(HttpJson);
