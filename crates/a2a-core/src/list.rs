@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use arbora_durable::decode;
 use arbora_kernel::{
     Error, Timestamp,
     limits::RESULT_BYTES,
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Ledger, State, Task, Tasks,
-    ledger::{Owner, Position, Row},
+    ledger::{Listed, Owner, Position, unreadable},
 };
 
 /// How many tasks one page of contexts looks at.
@@ -77,50 +76,44 @@ impl Tasks {
         }
     }
 
-    /// Gives `each` up to `most` wanted positions of each list, with the row if the list holds a copy.
+    /// Gives `each` up to `most` wanted entries of each list.
     async fn walk(
         &self,
         owner: &Owner,
         list: &List,
         after: Option<&Position>,
         most: usize,
-        mut each: impl FnMut(Position, Option<Row>),
+        mut each: impl FnMut(Listed),
     ) -> Result<(), StoreError> {
         let end = list.updated_after.map(Position::past);
         for prefix in Self::lists(owner, list) {
             let after = after.map(|Position(after)| [&*prefix, after].concat());
             let (mut entries, mut found) = (self.base.entries(prefix, after, most.min(512)), 0);
             while found < most
-                && let Some(entry) = entries.next().await?
-                && let position = Position::of_key(&entry.key)
-                && end.as_ref().is_none_or(|end| position < *end)
+                && let Some(listed) = entries.next().await?.map(Listed::new)
+                && end.as_ref().is_none_or(|end| listed.position < *end)
             {
-                let row = entry.value.starts_with(b"{").then(|| decode::<Row>(entry.clone()));
-                let row = row.transpose()?.map(|stored| stored.record);
-                let is_in = |state: State| {
-                    row.as_ref().map_or(entry.value == state.as_str(), |row| row.state == state)
-                };
-                if list.state.is_none_or(is_in) {
+                if list.state.map_or(Ok(true), |state| listed.is_in(state))? {
                     found += 1;
-                    each(position, row);
+                    each(listed);
                 }
             }
         }
         Ok(())
     }
 
-    async fn positions(
+    async fn listed(
         &self,
         owner: &Owner,
         list: &List,
         after: Option<&Position>,
         most: usize,
-    ) -> Result<Vec<(Position, Option<Row>)>, StoreError> {
-        let mut positions = Vec::new();
-        self.walk(owner, list, after, most, |position, row| positions.push((position, row))).await?;
-        positions.sort_unstable_by(|one, other| one.0.cmp(&other.0));
-        positions.truncate(most);
-        Ok(positions)
+    ) -> Result<Vec<Listed>, StoreError> {
+        let mut entries = Vec::new();
+        self.walk(owner, list, after, most, |listed| entries.push(listed)).await?;
+        entries.sort_unstable_by(|one, other| one.position.cmp(&other.position));
+        entries.truncate(most);
+        Ok(entries)
     }
 
     async fn total(&self, owner: &Owner, list: &List) -> Result<u64, StoreError> {
@@ -134,7 +127,7 @@ impl Tasks {
                 }
                 vec![owner.joined(context_id)]
             }
-            _ => return self.walk(owner, list, None, usize::MAX, |_, _| total += 1).await.map(|()| total),
+            _ => return self.walk(owner, list, None, usize::MAX, |_| total += 1).await.map(|()| total),
         };
         for counter in counters {
             total += count(store.get(&counter).await?.as_ref().map(|entry| &entry.value)).unsigned_abs();
@@ -144,22 +137,16 @@ impl Tasks {
 
     /// A page ends early once its tasks are as large as a result may be, if they are to be read whole.
     pub(crate) async fn page(&self, owner: &Owner, list: &List, whole: bool) -> Result<Page<Ledger>, Error> {
-        let positions = self.positions(owner, list, list.after()?.as_ref(), list.limit() + 1).await?;
+        let entries = self.listed(owner, list, list.after()?.as_ref(), list.limit() + 1).await?;
         let (mut tasks, mut bytes, mut seen, mut next_cursor) = (Vec::new(), 0, HashSet::new(), None);
-        let mut last = None;
-        for (index, (position, row)) in positions.into_iter().enumerate() {
+        for (index, listed) in entries.iter().enumerate() {
             if index == list.limit() || (whole && bytes > RESULT_BYTES) {
-                next_cursor = last;
+                next_cursor = Some(entries[index - 1].position.0.clone());
                 break;
             }
-            let address = owner.known(position.id());
-            last = Some(position.0);
             // A task that moves meanwhile can be in two lists.
-            if seen.insert(address.id.clone())
-                && let Some(ledger) = match row {
-                    Some(row) => Some(Ledger::new(&self.base, address, row)),
-                    None => Ledger::find(&self.base, address).await?,
-                }
+            if seen.insert(listed.position.id())
+                && let Some(ledger) = listed.ledger(&self.base, owner).await.map_err(unreadable)?
                 && list.state.is_none_or(|state| state == ledger.state())
             {
                 bytes += ledger.row.bytes;
@@ -188,8 +175,8 @@ impl Tasks {
             .store
             .scan(Scan { prefix: &owner.by_context(context_id), after: None, limit: 1 })
             .await?;
-        match first.first() {
-            Some(entry) => Ledger::find(&self.base, owner.known(Position::of_key(&entry.key).id())).await,
+        match first.into_iter().next() {
+            Some(entry) => Listed::new(entry).ledger(&self.base, owner).await.map_err(unreadable),
             None => Ok(None),
         }
     }
@@ -202,12 +189,14 @@ impl Tasks {
     ) -> Result<(Vec<Context>, Option<String>), Error> {
         let (mut after, mut contexts, mut seen) = (list.after()?, Vec::new(), HashSet::new());
         for _ in 0..MOST_LOOKED_AT.div_ceil(list.limit() + 1) {
-            let positions = self.positions(owner, list, after.as_ref(), list.limit() + 1).await?;
-            if positions.is_empty() {
+            let entries = self.listed(owner, list, after.as_ref(), list.limit() + 1).await?;
+            if entries.is_empty() {
                 return Ok((contexts, None));
             }
-            for (position, _) in positions {
-                if let Some(Ledger { row, .. }) = Ledger::find(&self.base, owner.known(position.id())).await?
+            for listed in entries {
+                let (ledger, position) =
+                    (listed.ledger(&self.base, owner).await.map_err(unreadable)?, listed.position);
+                if let Some(Ledger { row, .. }) = ledger
                     && seen.insert(row.context_id.clone())
                     && self
                         .latest(owner, &row.context_id)

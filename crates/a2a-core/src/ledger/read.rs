@@ -34,7 +34,7 @@ pub struct Ledger {
     pub(crate) row: Row,
 }
 
-fn unreadable(why: impl std::fmt::Display) -> Error {
+pub fn unreadable(why: impl std::fmt::Display) -> Error {
     let error = Error::new(Code::HistoryUnavailable, format!("the task's history cannot be read: {why}"));
     Error { retryable: true, ..error }
 }

@@ -4,7 +4,7 @@ use arbora_invoke::{Mark, Surface, Viewer};
 use arbora_kernel::{Caller, Json, store::Batch};
 
 use super::{Worker, worker::Entry};
-use crate::{Budget, Chunk, Event, Ledger, Message, Part, State, Stop, ledger::Position};
+use crate::{Budget, Chunk, Event, Ledger, Message, Part, State, Stop, ledger::Listed};
 
 /// An agent's hold on its task, for one turn.
 ///
@@ -93,13 +93,9 @@ impl Run {
         let (base, own) = (&self.worker.tasks.base, &self.ledger);
         let mut listed = base.entries(own.address.owner.by_context(own.context_id()), None, 16);
         while let Some(entry) = listed.next().await? {
-            let address = own.address.owner.known(Position::of_key(&entry.key).id());
-            let Some(stored) = address.stored(base).await?.filter(|stored| stored.record.state.is_final())
-            else {
-                continue;
-            };
-            stored.record.mark.clone().inspect(|mark| self.worker.mark(|| mark.clone()));
-            let ledger = Ledger::new(base, address, stored.record);
+            let ledger = Listed::new(entry).ledger(base, &own.address.owner).await?;
+            let Some(ledger) = ledger.filter(|ledger| ledger.state().is_final()) else { continue };
+            ledger.row.mark.clone().inspect(|mark| self.worker.mark(|| mark.clone()));
             if !see(&ledger, ledger.events().await?) {
                 break;
             }
